@@ -1,0 +1,190 @@
+/* deepprior: cleans an image or a scan with a network fitted to that data alone.
+ *
+ * A function that can fail returns a dp_status and, if `error` is not NULL, explains itself there.
+ * After a failure the caller owns nothing new. The library opens no file, prints nothing and keeps
+ * no global state: separate objects may be used from separate threads. */
+#ifndef DEEPPRIOR_H
+#define DEEPPRIOR_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define DP_API __attribute__((visibility("default")))
+
+DP_API const char *dp_version(void);
+
+/* ---- Errors ---- */
+
+typedef enum dp_status {
+    DP_OK,
+    DP_ERROR_ARGUMENT,    /* an impossible option or call */
+    DP_ERROR_MEMORY,      /* an allocation failed */
+    DP_ERROR_LIMIT,       /* larger than a stated limit */
+    DP_ERROR_UNSUPPORTED, /* valid, but not in this build or on this machine */
+    DP_ERROR_DATA,        /* damaged or unusable data */
+    DP_ERROR_IO,          /* a read or write callback failed */
+} dp_status;
+
+typedef struct dp_error {
+    dp_status status;
+    char message[512]; /* one line: the cause and the remedy */
+} dp_error;
+
+/* ---- Images and scans ---- */
+
+#define DP_MAX_SIDE 65536
+#define DP_MAX_SLICE_PIXELS (1 << 28)
+#define DP_MAX_SLICES 100000
+
+/* Rows of interleaved channels, in the image's own units. Pixels that are not finite take no part
+ * in any computation and come back unchanged. */
+typedef struct dp_image {
+    int height, width;
+    int channels; /* 1 or 3 */
+    float *pixels;
+} dp_image;
+
+/* A stack of slices that need not fit in memory. The callbacks run on the calling thread. */
+typedef struct dp_scan {
+    int slices, height, width, channels;
+    const double *positions; /* of each slice along the stack, in mm; NULL if evenly spaced */
+    float lowest, highest; /* what the storage can hold (0 and 255 for 8 bits); equal if no limit */
+    /* Called in any order, and more than once for a slice. */
+    dp_status (*read)(void *context, int slice, float *pixels, dp_error *error);
+    /* Called once for each slice of the result, in order. */
+    dp_status (*write)(void *context, int slice, const float *pixels, dp_error *error);
+    void *context;
+} dp_scan;
+
+/* ---- Denoising ---- */
+
+typedef enum dp_method { DP_METHOD_AUTO, DP_METHOD_PAPER } dp_method;
+typedef enum dp_effort { DP_EFFORT_NORMAL, DP_EFFORT_FAST, DP_EFFORT_BEST } dp_effort;
+typedef enum dp_stop { DP_STOP_AUTO, DP_STOP_TRUTH, DP_STOP_NONE } dp_stop;
+typedef enum dp_device { DP_DEVICE_AUTO, DP_DEVICE_CPU, DP_DEVICE_CUDA } dp_device;
+typedef enum dp_precision { DP_PRECISION_AUTO, DP_PRECISION_FP32, DP_PRECISION_BF16 } dp_precision;
+
+/* Where and how the arithmetic runs. All zeros is the default. */
+typedef struct dp_compute {
+    dp_device device;
+    dp_precision precision;
+    int threads;         /* 0: the cores this process may use */
+    const char *kernels; /* NULL: $DEEPPRIOR_KERNELS, else the fastest set this processor runs */
+} dp_compute;
+
+/* Start from dp_default_options(). Changing one that the method would ignore is an error. */
+typedef struct dp_options {
+    dp_method method;
+    int steps;            /* the most steps of a fit; 0: the method's default */
+    double learning_rate; /* 0: the method's default */
+    double keep_noise;    /* share of the removed noise to put back */
+    int tile;             /* side of the tiles a large image is cut into; 0: the method's default */
+    uint64_t seed;
+    dp_compute compute;
+    const dp_image *truth; /* for PSNR in the progress, and DP_STOP_TRUTH; single images only */
+    double data_range;     /* PSNR's peak; 0: from the truth */
+
+    /* DP_METHOD_AUTO */
+    dp_effort effort;
+    double sigma;      /* white noise of this deviation; 0: estimate the noise */
+    const void *model; /* from dp_denoiser_save_model: apply it, fit nothing */
+    size_t model_size;
+
+    /* DP_METHOD_PAPER */
+    int init; /* four digits from 1 to 4, such as 4431 */
+    dp_stop stop;
+    double average; /* weight of the output's moving average; 0: the raw output */
+} dp_options;
+
+DP_API dp_options dp_default_options(void);
+
+typedef struct dp_progress {
+    bool finished; /* every slice is written */
+    double done;   /* share of the expected work, 0 to 1 */
+    int step;      /* of the fit, from 1; 0 if this call did other work */
+    double loss;
+    double psnr, psnr_averaged; /* against the truth; NaN where not measured */
+} dp_progress;
+
+/* Strings live as long as the library. */
+typedef struct dp_record {
+    const char *method, *stop_reason, *device, *kernels, *precision;
+    int steps, chosen_step;
+    double sigma;   /* the noise's typical deviation */
+    char note[512]; /* what the user should know about this result, or empty */
+} dp_record;
+
+typedef struct dp_denoiser dp_denoiser;
+
+/* Checks the options and the memory needed; fits nothing. Copies `scan` and `options`, but what
+ * they point to must outlive the denoiser. */
+DP_API dp_status dp_denoiser_create(const dp_scan *scan, const dp_options *options,
+                                    dp_denoiser **denoiser, dp_error *error);
+
+/* Does a short piece of the work. Call it until `progress->finished`. */
+DP_API dp_status dp_denoiser_step(dp_denoiser *denoiser, dp_progress *progress, dp_error *error);
+
+/* Ends the fit early: the remaining steps only write the best result so far. */
+DP_API void dp_denoiser_stop(dp_denoiser *denoiser);
+
+DP_API void dp_denoiser_record(const dp_denoiser *denoiser, dp_record *record);
+
+/* The fitted network as safetensors. Release `*bytes` with dp_free. */
+DP_API dp_status dp_denoiser_save_model(const dp_denoiser *denoiser, void **bytes, size_t *size,
+                                        dp_error *error);
+
+DP_API void dp_denoiser_destroy(dp_denoiser *denoiser);
+
+/* Denoises one image in one call. `result` has the shape of `noisy`. `options` and `record` may be
+ * NULL. */
+DP_API dp_status dp_denoise(const dp_image *noisy, const dp_options *options, float *result,
+                            dp_record *record, dp_error *error);
+
+DP_API void dp_free(void *memory);
+
+/* ---- Noise ---- */
+
+/* The noise's typical deviation; 0 if the image shows none. `levels`, if not NULL, receives the
+ * deviation at each of the height x width pixels. */
+DP_API dp_status dp_estimate_noise(const dp_image *image, double *sigma, float *levels,
+                                   dp_error *error);
+
+/* Adds white Gaussian noise in place. */
+DP_API dp_status dp_add_noise(dp_image *image, double sigma, uint64_t seed, dp_error *error);
+
+/* ---- Test images and metrics ---- */
+
+/* Draws the Shepp-Logan phantom, with values from 0 to 1, into size x size pixels. */
+DP_API dp_status dp_phantom(int size, float *pixels, dp_error *error);
+
+typedef struct dp_metrics {
+    double psnr, ssim, rmse, mean_shift;
+} dp_metrics;
+
+/* `data_range` is PSNR's peak; 0 means 1 if the truth lies in [0, 1], else the truth's range. */
+DP_API dp_status dp_compare(const dp_image *image, const dp_image *truth, double data_range,
+                            dp_metrics *metrics, dp_error *error);
+
+/* ---- Self-test ---- */
+
+typedef struct dp_check {
+    const char *kernels, *precision, *name;
+    double error, tolerance; /* relative to the reference's norm */
+    bool passed;
+} dp_check;
+
+/* Runs each kernel set that this machine has against the reference, and reports each check.
+ * Returns DP_ERROR_DATA if one failed. */
+DP_API dp_status dp_selftest(void (*report)(void *context, const dp_check *check), void *context,
+                             dp_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,42 @@
+/* A graph made ready to run on one back end. Running allocates nothing and cannot fail. */
+#pragma once
+
+#include "graph/graph.h"
+
+typedef enum dp_engine_use { DP_FOR_TRAINING, DP_FOR_INFERENCE } dp_engine_use;
+
+/* Parts of a step, to be or-ed together. They may also run in separate calls, in this order. */
+enum {
+    DP_FORWARD = 1,  /* input and parameters -> output */
+    DP_BACKWARD = 2, /* target and loss_weights -> loss and gradients */
+    DP_UPDATE = 4,   /* gradients -> parameters, by Adam */
+};
+
+typedef struct dp_step {
+    int number;   /* from 1, for Adam's bias correction */
+    uint64_t key; /* of the jitter's random numbers */
+    float learning_rate, beta1, beta2, epsilon;
+    float clip_norm; /* scales the gradient down to this norm; 0: never */
+} dp_step;
+
+/* The arrays are dense, start as zeros, and are the caller's to read and write between runs. An
+ * engine for inference has only parameters, input and output. */
+typedef struct dp_engine {
+    float *parameters, *gradients;         /* graph->block_size floats each */
+    float *first_moments, *second_moments; /* likewise */
+    float *input;
+    float *output, *target, *loss_weights; /* the output's shape */
+    double loss;                           /* half the sum of loss_weights (output - target)^2 */
+    const char *device, *kernels, *precision;
+    int threads;
+    const struct dp_backend *backend;
+} dp_engine;
+
+/* The graph may be discarded afterwards. The kernel set "reference" gives plain loops in double. */
+dp_status dp_engine_create(const dp_graph *graph, dp_engine_use use, const dp_compute *compute,
+                           dp_engine **engine, dp_error *error);
+
+/* `step` may be NULL for DP_FORWARD on a graph without jitter. */
+void dp_engine_run(dp_engine *engine, unsigned parts, const dp_step *step);
+
+void dp_engine_destroy(dp_engine *engine);

@@ -1,0 +1,22 @@
+/* What a denoising method is given, and what it must provide. */
+#pragma once
+
+#include <deepprior.h>
+
+/* The scan as a method sees it: equal channels are one, and padding and infinities read as NaN.
+ * Writing restores those, puts noise back if asked, and clamps. */
+typedef struct dp_job {
+    dp_scan scan;
+    dp_options options; /* checked; `truth` has the scan's channels and `data_range` is resolved */
+    dp_record record;   /* the method keeps it current */
+    bool stop_requested;
+} dp_job;
+
+typedef struct dp_method_steps {
+    dp_status (*create)(dp_job *job, void **state, dp_error *error);
+    /* `progress` arrives zeroed, with NaN for both PSNRs. */
+    dp_status (*step)(void *state, dp_progress *progress, dp_error *error);
+    void (*destroy)(void *state);
+} dp_method_steps;
+
+extern const dp_method_steps dp_auto_method, dp_paper_method;
