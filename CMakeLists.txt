@@ -27,6 +27,7 @@ if(DP_SANITIZE)
   add_link_options(-fsanitize=address,undefined)
 endif()
 
+include(GNUInstallDirs)
 add_subdirectory(src)
 
 if(DP_BUILD_TESTS)

@@ -164,11 +164,16 @@ DP_API dp_status dp_phantom(int size, float *pixels, dp_error *error);
 
 typedef struct dp_metrics {
     double psnr, ssim, rmse, mean_shift;
+    double data_range; /* the peak that was used */
 } dp_metrics;
 
 /* `data_range` is PSNR's peak; 0 means 1 if the truth lies in [0, 1], else the truth's range. */
 DP_API dp_status dp_compare(const dp_image *image, const dp_image *truth, double data_range,
                             dp_metrics *metrics, dp_error *error);
+
+/* The same over all slices of two scans, which are only read. SSIM's window stays in a slice. */
+DP_API dp_status dp_compare_scans(const dp_scan *scan, const dp_scan *truth, double data_range,
+                                  dp_metrics *metrics, dp_error *error);
 
 /* ---- Self-test ---- */
 

@@ -7,3 +7,9 @@ add_library(deepprior_core STATIC ${sources})
 target_include_directories(deepprior_core PUBLIC ${PROJECT_SOURCE_DIR}/include .)
 target_compile_definitions(deepprior_core PRIVATE DP_VERSION="${PROJECT_VERSION}")
 target_link_libraries(deepprior_core PUBLIC OpenMP::OpenMP_C m)
+
+# The shared library is the same objects; hidden visibility leaves only the public API.
+add_library(deepprior SHARED $<TARGET_OBJECTS:deepprior_core>)
+target_include_directories(deepprior INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                               $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_link_libraries(deepprior PRIVATE deepprior_core)

@@ -1,0 +1,10 @@
+/* Pixels that are not finite, in either image, take no part. */
+#pragma once
+
+#include <deepprior.h>
+
+/* PSNR's peak: `requested` if positive, else 1 if the truth lies in [0, 1], else its range. */
+double dp_data_range(const dp_image *truth, double requested);
+
+/* One pass over `count` values, cheap enough for every step of a fit. */
+double dp_psnr(const float *values, const float *truth, size_t count, double data_range);

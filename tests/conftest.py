@@ -1,0 +1,57 @@
+"""Fixtures for running the built command as a user would."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+BUILD = ROOT / os.environ.get("DEEPPRIOR_BUILD", "build")
+
+# Spinning threads crawl on a busy machine.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+
+
+class Command:
+    """Runs deepprior in one folder."""
+
+    path = BUILD / "deepprior"
+
+    def __init__(self, folder):
+        self.folder = folder
+
+    def __call__(self, *words, status=0, **options):
+        """Runs to the end and checks the exit status, unless that is None."""
+        options = {"cwd": self.folder, "timeout": 300, "errors": "replace", **options}
+        done = subprocess.run([self.path, *map(str, words)], capture_output=True, **options)
+        assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+        return done
+
+    def json(self, *words):
+        return json.loads(self(*words, "--json", "-").stdout)
+
+    def refuses(self, *words, status=1, **options):
+        """Checks for one line of explanation and no new file, and returns the line."""
+        before = set(self.folder.rglob("*"))
+        message = self(*words, status=status, **options).stderr
+        assert message.startswith("deepprior: ") and message.count("\n") == 1, message
+        assert set(self.folder.rglob("*")) == before
+        return message
+
+
+@pytest.fixture
+def deepprior(tmp_path, monkeypatch):
+    """The command. It and the test both work in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+    return Command(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def data():
+    """The folder of public test images, which is not part of the project."""
+    folder = Path(os.environ.get("DEEPPRIOR_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip("needs the public test images; set DEEPPRIOR_DATA")
+    return folder.resolve()
