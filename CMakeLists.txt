@@ -29,6 +29,9 @@ endif()
 
 include(GNUInstallDirs)
 add_subdirectory(src)
+if(DP_BUILD_COMMAND)
+  add_subdirectory(io)
+endif()
 
 if(DP_BUILD_TESTS)
   enable_testing()

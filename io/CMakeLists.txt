@@ -1,0 +1,3 @@
+add_library(deepprior_io INTERFACE)
+target_include_directories(deepprior_io INTERFACE ${PROJECT_SOURCE_DIR})
+target_link_libraries(deepprior_io INTERFACE deepprior_core)
