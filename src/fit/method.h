@@ -12,11 +12,17 @@ typedef struct dp_job {
     bool stop_requested;
 } dp_job;
 
+/* Appends a sentence to the record's note, unless it is there already. */
+__attribute__((format(printf, 2, 3))) void dp_add_note(dp_job *job, const char *format, ...);
+
 typedef struct dp_method_steps {
+    /* Leaves nothing to destroy if it fails. */
     dp_status (*create)(dp_job *job, void **state, dp_error *error);
     /* `progress` arrives zeroed, with NaN for both PSNRs. */
     dp_status (*step)(void *state, dp_progress *progress, dp_error *error);
     void (*destroy)(void *state);
+    /* NULL if the method has no network worth keeping. */
+    dp_status (*save_model)(const void *state, void **bytes, size_t *size, dp_error *error);
 } dp_method_steps;
 
 extern const dp_method_steps dp_auto_method, dp_paper_method;

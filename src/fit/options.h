@@ -1,0 +1,7 @@
+/* What a caller may ask of a denoiser. */
+#pragma once
+
+#include <deepprior.h>
+
+/* Checks the scan's shape against the limits, and the options against each other and the scan. */
+dp_status dp_check_request(const dp_scan *scan, const dp_options *options, dp_error *error);
