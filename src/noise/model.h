@@ -1,0 +1,72 @@
+/* The noise model's parts, and the stages that fill them in. */
+#pragma once
+
+#include "noise/noise.h"
+#include "noise/survey.h"
+
+enum { DP_CURVE_POINTS = 64 };
+
+/* What the slices of a scan have in common. */
+typedef struct dp_noise_kind {
+    bool filtered;                        /* the spectrum is not flat */
+    bool streaky;                         /* its directions change from place to place */
+    float rings[DP_RINGS];                /* power, of mean 1 over the spectrum */
+    float polar[DP_DIRECTIONS][DP_RINGS]; /* each direction's power, relative to its ring */
+    float shares[DP_DIRECTIONS];          /* of the variance */
+    float mixing[3][3];                   /* makes the channels from independent noises */
+    float limits[2];                      /* of clipping; infinite if none */
+    float given_sigma;                    /* 0 if the level is to be estimated */
+    const float *fields;                  /* noise of variance 1 for each direction */
+} dp_noise_kind;
+
+/* The deviation's factor as a function of the signal. */
+typedef struct dp_curve {
+    float first, per_unit; /* point i is at first + i / per_unit; per_unit is 0 if it is flat */
+    float factors[DP_CURVE_POINTS];
+} dp_curve;
+
+struct dp_noise {
+    dp_noise_kind kind;
+    dp_noise_summary summary;
+    dp_curve curve;
+    int channels;
+    dp_grid grid;
+    float *levels, *means, *weights; /* one value a patch */
+    float *amplitudes;               /* one a direction and patch; their squares sum to 1 */
+    float *own_fields;
+    float storage[];
+};
+
+/* scene.c */
+void dp_find_object(const dp_survey *survey, float *weights);
+void dp_find_limits(const dp_survey *survey, float limits[2]);
+bool dp_looks_drawn(const dp_survey *survey);
+
+/* spectrum.c */
+void dp_white_spectrum(dp_noise_kind *kind);
+/* Leaves the survey's readings up to date. */
+void dp_find_spectrum(const dp_survey *survey, const float *weights, dp_noise_kind *kind);
+
+/* reading.c */
+typedef struct dp_bands {
+    float inner[DP_BINS], outer[DP_BINS], directions[DP_DIRECTIONS][DP_BINS];
+} dp_bands;
+void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_bands *bands);
+void dp_take_readings(const dp_survey *survey, const dp_noise_kind *kind);
+/* From 1, where `inner` is no more than `outer`, towards 0. */
+float dp_trust_in_tilt(float inner, float outer);
+
+/* channels.c */
+void dp_find_mixing(const dp_survey *survey, dp_noise *noise);
+
+/* level.c */
+void dp_find_levels(const dp_survey *survey, dp_noise *noise);
+void dp_find_amplitudes(const dp_survey *survey, dp_noise *noise);
+
+/* fields.c. Fills in the kind's fields and shares, and the summary's bands. False if memory is
+ * short. */
+enum { DP_FIELD = DP_NOISE_MAX_WINDOW, DP_FIELD_STRIDE = 2 * DP_FIELD };
+bool dp_make_fields(const dp_analyser *analyser, dp_noise *noise);
+
+/* draw.c */
+float dp_curve_at(const dp_curve *curve, float signal);

@@ -1,0 +1,60 @@
+/* What one 16 x 16 patch of an image says about noise. */
+#pragma once
+
+#include "noise/fft.h"
+
+#include <deepprior.h>
+
+enum {
+    DP_PATCH = 16,
+    DP_PATCH_PIXELS = DP_PATCH * DP_PATCH,
+    DP_BINS = DP_PATCH * (DP_PATCH / 2 + 1), /* half of the spectrum */
+    DP_RINGS = 10,                           /* of frequency, at radii of about 1 to 10 bins */
+    DP_DIRECTIONS = 8,
+};
+
+/* The tables that turn pixels into a spectrum, and its bins into rings and directions. */
+typedef struct dp_analyser {
+    dp_fft fft;
+    float taper[DP_PATCH_PIXELS];
+    float trends[3][DP_PATCH_PIXELS]; /* a tapered constant and two slopes, each of norm 1 */
+    float gain[DP_BINS];              /* makes white noise read its variance in every bin */
+    float count[DP_BINS];             /* of the whole spectrum's bins that this one stands for */
+    int ring[DP_BINS];
+    float direction[DP_DIRECTIONS][DP_BINS];
+    float ring_count[DP_RINGS], ring_radius[DP_RINGS];
+} dp_analyser;
+
+/* A patch's values, channel by channel. */
+typedef struct dp_pixels {
+    int channels;
+    float values[3][DP_PATCH_PIXELS];
+} dp_pixels;
+
+typedef struct dp_patch {
+    bool blank;  /* constant, or with no finite pixel */
+    bool usable; /* finite, and nowhere constant: the fields below `mean` hold only then */
+    float mean;
+    float extreme[2], share_at_extreme[2]; /* the lowest value and the highest */
+    float normality;                       /* of the finest detail: 1 if Gaussian, less at edges */
+    float power[DP_BINS];                  /* mean over channels, in squared `unit`s */
+} dp_patch;
+
+void dp_analyser_init(dp_analyser *analyser);
+
+/* The share of a frequency at this angle that belongs to one direction. The shares sum to 1. */
+float dp_direction_share(int direction, float angle);
+
+/* Mirrors an image that is smaller than the patch. */
+void dp_patch_load(const dp_image *image, int top, int left, dp_pixels *pixels);
+
+void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, float unit,
+                      dp_patch *patch);
+
+/* The spectrum, weighted bin by bin. */
+float dp_patch_band(const dp_patch *patch, const float *weights);
+
+/* The mixed second difference at `i`, which is not in the last row or column. */
+static inline float dp_patch_detail(const float *values, int i) {
+    return (values[i] - values[i + 1]) - (values[i + DP_PATCH] - values[i + DP_PATCH + 1]);
+}

@@ -1,0 +1,55 @@
+/* An image's patches on a grid of bounded size, and the tools to pool what they say. */
+#pragma once
+
+#include "noise/patch.h"
+
+typedef struct dp_grid {
+    int rows, columns;
+    float row_step, column_step; /* in pixels; the first patch is at the image's corner */
+} dp_grid;
+
+static inline int dp_grid_count(dp_grid grid) { return grid.rows * grid.columns; }
+
+/* What a patch reads once its spectrum is divided by the noise's. On pure noise `inner`, `outer`
+ * and each direction are all the variance; structure raises `inner` most. */
+typedef struct dp_reading {
+    float inner, outer;               /* the lower and the upper half of the noise's band */
+    float pooled_inner, pooled_outer; /* with the eight neighbours */
+    float directions[DP_DIRECTIONS];  /* of mean 1 */
+    float anisotropy;                 /* variance of the pooled directions */
+    float trust;                      /* near 1 if it looks like noise alone; 0 if not usable */
+} dp_reading;
+
+enum { DP_SURVEY_MAPS = 5 };
+
+typedef struct dp_survey {
+    const dp_image *image;
+    dp_grid grid;
+    int count, usable, blank;
+    float unit; /* a typical step between pixels, so that powers are near 1 in any units */
+    dp_analyser analyser;
+    dp_patch *patches;
+    dp_reading *readings;
+    float *maps[DP_SURVEY_MAPS]; /* for callers' use; the functions below leave them alone */
+    float *scratch;
+    int *queue;
+} dp_survey;
+
+/* NULL if memory is short. `image` must outlive it. */
+dp_survey *dp_survey_create(const dp_image *image, int threads);
+void dp_survey_destroy(dp_survey *survey);
+
+/* Loads a patch from `image`, which has the shape of the surveyed one. */
+void dp_survey_load(const dp_survey *survey, const dp_image *image, int patch, dp_pixels *pixels);
+
+/* Lists the usable patches among one and its eight neighbours, and returns how many. */
+int dp_survey_neighbours(const dp_survey *survey, int patch, int neighbours[9]);
+
+/* How many independent patches `count` overlapping ones are worth. */
+float dp_survey_independent(const dp_survey *survey, float count);
+
+/* The quantile of a map's values that are not NaN; NaN if there is none. */
+float dp_survey_quantile(const dp_survey *survey, const float *map, float share);
+
+/* Blurs a map in place with a Gaussian of this deviation in patches; outside it is zero. */
+void dp_survey_blur(const dp_survey *survey, float *map, float deviation);
