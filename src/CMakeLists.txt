@@ -1,6 +1,7 @@
 find_package(OpenMP REQUIRED COMPONENTS C)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
+include(backend/cpu/kernels.cmake)
 
 # The static library also offers the internal headers, for the command and the tests.
 add_library(deepprior_core STATIC ${sources})

@@ -9,15 +9,26 @@ typedef enum dp_engine_use { DP_FOR_TRAINING, DP_FOR_INFERENCE } dp_engine_use;
 enum {
     DP_FORWARD = 1,  /* input and parameters -> output */
     DP_BACKWARD = 2, /* target and loss_weights -> loss and gradients */
-    DP_UPDATE = 4,   /* gradients -> parameters, by Adam */
+    DP_UPDATE = 4,   /* gradients -> parameters, by Adam or Muon */
 };
 
 typedef struct dp_step {
     int number;   /* from 1, for Adam's bias correction */
     uint64_t key; /* of the jitter's random numbers */
     float learning_rate, beta1, beta2, epsilon;
-    float clip_norm; /* scales the gradient down to this norm; 0: never */
+    float clip_norm;                /* scales the gradient down to this norm; 0: never */
+    float muon_rate, muon_momentum; /* a rate of 0 leaves every parameter to Adam */
 } dp_step;
+
+/* Muon steps along the Nesterov momentum (kept in first_moments) with its singular values evened
+ * out: as a matrix X with a column per output and a norm of 1, it goes through a few rounds of
+ * X <- X (a + b A + c A A), where A = X'X. */
+enum { DP_MUON_ROUNDS = 3 };
+static const float DP_MUON_POLYNOMIAL[3] = {3.4445F, -4.775F, 2.0315F};
+
+static inline bool dp_muon_applies(const dp_parameter *parameter) {
+    return parameter->kind == DP_CONV_WEIGHT && parameter->outputs >= 16;
+}
 
 /* The arrays are dense, start as zeros, and are the caller's to read and write between runs. An
  * engine for inference has only parameters, input and output. */

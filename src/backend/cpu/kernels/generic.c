@@ -1,0 +1,3 @@
+#define KERNELS dp_kernels_generic
+#define KERNELS_NAME "generic"
+#include "backend/cpu/kernels/template.h"

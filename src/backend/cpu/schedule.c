@@ -1,0 +1,141 @@
+/* How each op is cut into tiles, lanes and slices. */
+#include "backend/cpu/cpu.h"
+
+#include "base/memory.h"
+
+#include <stdlib.h>
+static int knob(const char *name, int fallback) {
+    return getenv(name) ? atoi(getenv(name)) : fallback;
+}
+
+enum { MAX_LANES = 128, MIN_SLICE = 32, MAX_UPCONV_SLICE = 64 };
+
+/* Tiles of about `pixels` pixels, at most `width` wide, and at least 2 x 2 so that a reflected
+ * border folds back into its own tile. */
+static dp_tiling cut(dp_shape shape, int unit, int pixels, int width) {
+    dp_tiling t = {.unit = unit, .height = shape.height / unit, .width = shape.width / unit};
+    t.columns = dp_ceil_div(t.width, width / unit);
+    int height = pixels / (unit * unit) / dp_ceil_div(t.width, t.columns);
+    t.rows = dp_ceil_div(t.height, dp_max(height, 4));
+    t.tiles = shape.batch * t.rows * t.columns;
+    t.lanes = dp_min(t.tiles, MAX_LANES);
+    return t;
+}
+
+/* Slices repeat the loading of a tile, so there are only as many as keep the threads busy. */
+static void slice(dp_tiling *t, int channels, int widest, int threads) {
+    t->slice = dp_min(dp_padded(channels), widest);
+    for (;;) {
+        t->slices = dp_ceil_div(channels, t->slice);
+        int tasks = t->lanes * t->slices;
+        if (tasks % threads == 0 || tasks >= 4 * threads || t->slice % (2 * MIN_SLICE) != 0)
+            return;
+        t->slice /= 2;
+    }
+}
+
+/* Each lane has its own copy of the weights' gradient, which enough pixels must pay for. */
+static void limit_lanes(dp_tiling *t, const dp_cpu_op *op, dp_shape shape) {
+    bool large = dp_gradient_rows(op) * op->output->shape.channels > 65536;
+    size_t affordable = dp_shape_pixels(shape) / (large ? knob("LL", 2048) : knob("LS", 512));
+    int lanes = 1;
+    while (2 * lanes <= dp_min(t->lanes, large ? 32 : 64) && (size_t)2 * lanes <= affordable)
+        lanes *= 2;
+    t->lanes = lanes;
+}
+
+static dp_panels panels(const dp_cpu_kernels *kernels, int runs, int depth, int columns,
+                        int slice_width) {
+    dp_panels p = {.depth = runs * (kernels->narrow ? dp_ceil_div(depth, 2) : depth),
+                   .columns = dp_round_up(columns, kernels->vector),
+                   .width = kernels->panel};
+    while (slice_width < columns && slice_width % p.width != 0)
+        p.width /= 2;
+    return p;
+}
+
+static void shape_panels(const dp_cpu *cpu, dp_cpu_op *op) {
+    int outputs = op->output->shape.channels;
+    for (int i = 0; i < op->spec->operand_count; i++) {
+        dp_cpu_operand *operand = &op->operands[i];
+        int inputs = operand->tensor->shape.channels, all = op->taps * inputs;
+        bool sliced = i == op->spec->operand_count - 1;
+        operand->weights = panels(cpu->kernels, op->taps, inputs, outputs, op->forward.slice);
+        operand->thin = inputs <= DP_THIN_CHANNELS && op->taps > 1 && op->spec->conv.stride == 1 &&
+                        operand->spec->resampling == DP_SAME_SIZE;
+        if (operand->tensor->spec->has_gradient)
+            operand->transposed = operand->thin ? panels(cpu->kernels, 1, outputs, all, all)
+                                                : panels(cpu->kernels, op->taps, outputs, inputs,
+                                                         sliced ? op->backward.slice : inputs);
+    }
+}
+
+static size_t scratch_for(const dp_cpu_op *op, const dp_tiling *t, int height, int factor) {
+    int channels = dp_max(op->output->shape.channels, DP_MAX_TAPS * DP_THIN_CHANNELS);
+    channels = dp_padded(dp_max(channels, op->inputs)) + DP_CHANNEL_BLOCK;
+    size_t pixels =
+        (size_t)(factor * height + 4) * (factor * dp_ceil_div(t->width, t->columns) + 4);
+    return (pixels * channels * sizeof(float) / DP_ALIGNMENT | 1) * DP_ALIGNMENT;
+}
+
+static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
+static int tile_height(const dp_tiling *t) { return dp_ceil_div(t->height, t->rows); }
+
+static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
+    dp_shape shape = op->output->shape;
+    int stride = op->spec->conv.stride, threads = cpu->engine.threads;
+    bool pointwise = op->taps == 1;
+    op->forward = pointwise ? cut(shape, 1, knob("F1", 192), 48)
+                            : cut(shape, 1, knob("F3", 384) / stride, knob("W3", 48));
+    op->backward = pointwise ? cut(shape, 1, knob("B1", 192), 48)
+                             : cut(shape, 1, knob("B3", 384) / stride, knob("W3", 48));
+    limit_lanes(&op->backward, op, shape);
+    slice(&op->forward, shape.channels, INT32_MAX, threads);
+    slice(&op->backward, op->inputs, INT32_MAX, threads);
+    shape_panels(cpu, op);
+    return larger(scratch_for(op, &op->forward, tile_height(&op->forward), stride),
+                  scratch_for(op, &op->backward, tile_height(&op->backward), stride));
+}
+
+/* Tiled at the coarse size. Going forward a tile streams through a few rows of scratch, so it can
+ * be large, which keeps the share of its halo small. */
+static size_t schedule_upconv(const dp_cpu *cpu, dp_cpu_op *op) {
+    dp_shape coarse = op->operands[1].tensor->shape;
+    int threads = cpu->engine.threads;
+    op->forward = cut(coarse, 1, knob("FU", 2048), knob("FUW", DP_MAX_TILE_WIDTH));
+    op->backward = cut(coarse, 1, knob("BU", 256), knob("BUW", 16));
+    limit_lanes(&op->backward, op, coarse);
+    slice(&op->forward, op->output->shape.channels, MAX_UPCONV_SLICE, threads);
+    slice(&op->backward, coarse.channels, INT32_MAX, threads);
+    shape_panels(cpu, op);
+    return larger(scratch_for(op, &op->forward, 4, 2),
+                  scratch_for(op, &op->backward, tile_height(&op->backward), 2));
+}
+
+static size_t schedule_sum(dp_cpu_op *op) {
+    int unit = 1;
+    for (int i = 0; i < op->spec->operand_count; i++)
+        if (op->operands[i].spec->resampling == DP_NEAREST)
+            unit = 2;
+    op->forward = cut(op->output->shape, unit, 256, 32);
+    slice(&op->forward, op->output->shape.channels, INT32_MAX, 1);
+    op->backward = op->forward;
+    return scratch_for(op, &op->forward, tile_height(&op->forward), unit);
+}
+
+size_t dp_cpu_schedule(const dp_cpu *cpu, dp_cpu_op *op) {
+    switch (op->spec->kind) {
+    case DP_OP_CONV:
+        return schedule_conv(cpu, op);
+    case DP_OP_UPCONV:
+        return schedule_upconv(cpu, op);
+    case DP_OP_SUM:
+        return schedule_sum(op);
+    case DP_OP_JITTER:
+    case DP_OP_SIGMOID:
+        break;
+    }
+    op->forward = (dp_tiling){.lanes = dp_chunks(dp_shape_size(op->output->shape)), .slices = 1};
+    op->backward = op->forward;
+    return 0;
+}
