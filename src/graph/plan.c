@@ -13,7 +13,8 @@ typedef struct buffer {
 
 static int largest_first(const void *left, const void *right) {
     const buffer *a = left, *b = right;
-    return a->size != b->size ? (a->size < b->size ? 1 : -1) : a->first - b->first;
+    return a->size != b->size ? (a->size < b->size ? 1 : -1)
+                              : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static bool collides(const buffer *a, const buffer *b) {
@@ -42,6 +43,11 @@ void dp_program_plan(dp_program *program, size_t (*bytes_of)(const dp_tensor *te
             buffers[count++] = (buffer){&tensor->values, size, i, training ? end - i : reader};
         if (tensor->has_gradient)
             buffers[count++] = (buffer){&tensor->gradient, size, end - reader, end - i};
+    }
+
+    for (int i = 0; program->by_image && i < count; i++) {
+        buffers[i].first = 0;
+        buffers[i].last = end;
     }
 
     qsort(buffers, count, sizeof *buffers, largest_first);

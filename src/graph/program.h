@@ -57,6 +57,8 @@ typedef struct dp_program {
     dp_tensor tensors[DP_MAX_TENSORS];
     dp_op ops[DP_MAX_OPS];
     int tensor_count, op_count;
+    /* A batch with no norm: each image may run through all ops at its own pace. */
+    bool by_image;
     size_t arena_size;
 } dp_program;
 

@@ -71,12 +71,15 @@ typedef struct dp_tiling {
 } dp_tiling;
 
 typedef struct dp_cpu_op {
+    const struct dp_cpu *cpu;
     const dp_op *spec;
     dp_cpu_operand operands[2];
     dp_cpu_tensor *output;
     dp_tiling forward, backward; /* slices cut the outputs going forward, the inputs going back */
     int inputs, taps;
     float *bias;
+    float *lane_gradients; /* per lane: a row for each tap and input, and one for the bias */
+    int lane_sum_tasks;
 } dp_cpu_op;
 
 typedef struct dp_cpu {
@@ -91,29 +94,31 @@ typedef struct dp_cpu {
     dp_cpu_op ops[DP_MAX_OPS];
     void *memory;
     char *scratch;
-    size_t scratch_size;   /* of one buffer */
-    float *moment_sums;    /* per lane and channel: of the output, and of its square */
-    float *lane_gradients; /* per lane: a row for each tap and input, and one for the bias */
+    size_t scratch_size; /* of one buffer */
+    float *moment_sums;  /* per lane and channel: of the output, and of its square */
     double *chunk_sums;
 
     /* What the running tasks work on. */
-    const dp_cpu_op *op;
+    unsigned parts;
     const dp_step *step;
     float gradient_scale;
 } dp_cpu;
 
-/* `cpu` is the dp_cpu. */
-typedef void dp_cpu_task(void *cpu, int task, int thread);
+typedef void dp_cpu_task(void *context, int task, int thread);
 
 typedef struct dp_cpu_kernels {
     const char *name;
     int vector, panel; /* floats in a vector, and in the widest panel */
     bool narrow;       /* multiplies in bf16 */
+
+    /* The context is a dp_cpu_op. */
     dp_cpu_task *forward[DP_OP_SIGMOID + 1], *backward[DP_OP_SIGMOID + 1];
+    dp_cpu_task *add_lanes; /* lane_sum_tasks of them */
+    dp_cpu_task *loss;      /* a task per forward lane of the last op, into chunk_sums */
+
+    /* The context is the dp_cpu. */
     dp_cpu_task *pack_weights;     /* a task per op and tap */
-    dp_cpu_task *add_lanes;        /* a task per dp_rows_per_task rows of lane_gradients */
-    dp_cpu_task *loss;             /* a task per chunk of the output, summed into chunk_sums */
-    dp_cpu_task *gradient_squares; /* likewise, per chunk of the parameters */
+    dp_cpu_task *gradient_squares; /* a task per chunk of the parameters, into chunk_sums */
     dp_cpu_task *adam;             /* a task per chunk of the parameters */
     dp_cpu_task *muon; /* a task per parameter, Adam where Muon does not apply; fp32 sets only */
 } dp_cpu_kernels;
@@ -126,10 +131,6 @@ static inline int dp_chunks(size_t size) {
     return (int)((size + DP_FLAT_CHUNK - 1) / DP_FLAT_CHUNK);
 }
 static inline int dp_gradient_rows(const dp_cpu_op *op) { return op->taps * op->inputs + 1; }
-
-static inline int dp_rows_per_task(const dp_cpu_op *op) {
-    return dp_ceil_div(8 * DP_FLAT_CHUNK, op->backward.lanes * op->output->shape.channels);
-}
 
 /* dispatch.c */
 dp_status dp_cpu_choose_kernels(const char *name, dp_precision precision,

@@ -35,7 +35,8 @@ static void bind(dp_cpu *cpu) {
     for (int i = 0; i < program->op_count; i++) {
         const dp_op *spec = &program->ops[i];
         dp_cpu_op *op = &cpu->ops[i];
-        *op = (dp_cpu_op){.spec = spec,
+        *op = (dp_cpu_op){.cpu = cpu,
+                          .spec = spec,
                           .output = &cpu->tensors[spec->output],
                           .taps = spec->conv.kernel * spec->conv.kernel};
         for (int j = 0; j < spec->operand_count; j++) {
@@ -82,26 +83,37 @@ static void lay_out_op(dp_layout *layout, dp_cpu_op *op) {
     }
 }
 
+/* Ops that run one after the other share the same memory. */
+static void lay_out_lane_gradients(dp_cpu *cpu, dp_layout *layout) {
+    dp_layout start = *layout;
+    for (int i = 0; i < cpu->program.op_count; i++) {
+        dp_cpu_op *op = &cpu->ops[i];
+        dp_layout own = cpu->program.by_image ? *layout : start;
+        size_t rows = op->taps ? (size_t)dp_gradient_rows(op) * op->backward.lanes : 0;
+        op->lane_gradients =
+            dp_layout_take(&own, rows, dp_padded(op->output->shape.channels) * sizeof(float));
+        grow(&layout->size, own.size);
+    }
+}
+
 /* Returns the arena. */
 static char *lay_out(dp_cpu *cpu, dp_layout *layout, const dp_graph *graph, dp_engine_use use) {
     dp_layout_engine(layout, &cpu->engine, graph, use);
     for (int i = 0; i < cpu->program.tensor_count; i++)
         lay_out_tensor(layout, &cpu->tensors[i]);
 
-    size_t moments = 0, gradients = 0, flat = dp_shape_size(dp_graph_output_shape(graph));
-    grow(&flat, graph->block_size);
+    size_t moments = 0, chunks = dp_chunks(graph->block_size);
     for (int i = 0; i < cpu->program.op_count; i++) {
         dp_cpu_op *op = &cpu->ops[i];
-        size_t outputs = dp_padded(op->output->shape.channels);
         lay_out_op(layout, op);
+        grow(&chunks, op->forward.lanes);
         if (op->output->spec->normalized)
-            grow(&moments, 2 * outputs * op->forward.lanes);
-        if (op->taps && use == DP_FOR_TRAINING)
-            grow(&gradients, outputs * dp_gradient_rows(op) * op->backward.lanes);
+            grow(&moments, (size_t)2 * dp_padded(op->output->shape.channels) * op->forward.lanes);
     }
+    if (use == DP_FOR_TRAINING)
+        lay_out_lane_gradients(cpu, layout);
     cpu->moment_sums = dp_layout_take(layout, moments, sizeof(float));
-    cpu->lane_gradients = dp_layout_take(layout, gradients, sizeof(float));
-    cpu->chunk_sums = dp_layout_take(layout, dp_chunks(flat), sizeof(double));
+    cpu->chunk_sums = dp_layout_take(layout, chunks, sizeof(double));
     cpu->scratch =
         dp_layout_take(layout, (size_t)cpu->engine.threads * DP_SCRATCH_COUNT, cpu->scratch_size);
     return dp_layout_take(layout, cpu->program.arena_size, 1);

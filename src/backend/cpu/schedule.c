@@ -23,14 +23,19 @@ static dp_tiling cut(dp_shape shape, int unit, int pixels, int width) {
 }
 
 /* Slices repeat the loading of a tile, so there are only as many as keep the threads busy. */
-static void slice(dp_tiling *t, int channels, int widest, int threads) {
-    t->slice = dp_min(dp_padded(channels), widest);
-    for (;;) {
+static void slice(const dp_cpu *cpu, dp_tiling *t, int channels, int widest) {
+    int threads = cpu->engine.threads;
+    t->slice = dp_padded(channels);
+    t->slices = 1;
+    if (cpu->program.by_image) {
+        t->lanes = cpu->tensors[0].shape.batch;
+        return;
+    }
+    for (t->slice = dp_min(t->slice, widest);; t->slice /= 2) {
         t->slices = dp_ceil_div(channels, t->slice);
         int tasks = t->lanes * t->slices;
         if (tasks % threads == 0 || tasks >= 4 * threads || t->slice % (2 * MIN_SLICE) != 0)
             return;
-        t->slice /= 2;
     }
 }
 
@@ -55,7 +60,9 @@ static dp_panels panels(const dp_cpu_kernels *kernels, int runs, int depth, int 
 }
 
 static void shape_panels(const dp_cpu *cpu, dp_cpu_op *op) {
-    int outputs = op->output->shape.channels;
+    int outputs = op->output->shape.channels, rows = dp_gradient_rows(op);
+    op->lane_sum_tasks =
+        dp_min(rows, dp_ceil_div(dp_chunks((size_t)rows * outputs * op->backward.lanes), 4));
     for (int i = 0; i < op->spec->operand_count; i++) {
         dp_cpu_operand *operand = &op->operands[i];
         int inputs = operand->tensor->shape.channels, all = op->taps * inputs;
@@ -83,15 +90,15 @@ static int tile_height(const dp_tiling *t) { return dp_ceil_div(t->height, t->ro
 
 static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape shape = op->output->shape;
-    int stride = op->spec->conv.stride, threads = cpu->engine.threads;
+    int stride = op->spec->conv.stride;
     bool pointwise = op->taps == 1;
     op->forward = pointwise ? cut(shape, 1, knob("F1", 192), 48)
                             : cut(shape, 1, knob("F3", 384) / stride, knob("W3", 48));
     op->backward = pointwise ? cut(shape, 1, knob("B1", 192), 48)
                              : cut(shape, 1, knob("B3", 384) / stride, knob("W3", 48));
     limit_lanes(&op->backward, op, shape);
-    slice(&op->forward, shape.channels, INT32_MAX, threads);
-    slice(&op->backward, op->inputs, INT32_MAX, threads);
+    slice(cpu, &op->forward, shape.channels, INT32_MAX);
+    slice(cpu, &op->backward, op->inputs, INT32_MAX);
     shape_panels(cpu, op);
     return larger(scratch_for(op, &op->forward, tile_height(&op->forward), stride),
                   scratch_for(op, &op->backward, tile_height(&op->backward), stride));
@@ -101,24 +108,24 @@ static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
  * be large, which keeps the share of its halo small. */
 static size_t schedule_upconv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape coarse = op->operands[1].tensor->shape;
-    int threads = cpu->engine.threads;
     op->forward = cut(coarse, 1, knob("FU", 2048), knob("FUW", DP_MAX_TILE_WIDTH));
     op->backward = cut(coarse, 1, knob("BU", 256), knob("BUW", 16));
     limit_lanes(&op->backward, op, coarse);
-    slice(&op->forward, op->output->shape.channels, MAX_UPCONV_SLICE, threads);
-    slice(&op->backward, coarse.channels, INT32_MAX, threads);
+    slice(cpu, &op->forward, op->output->shape.channels, MAX_UPCONV_SLICE);
+    slice(cpu, &op->backward, coarse.channels, INT32_MAX);
     shape_panels(cpu, op);
     return larger(scratch_for(op, &op->forward, 4, 2),
                   scratch_for(op, &op->backward, tile_height(&op->backward), 2));
 }
 
-static size_t schedule_sum(dp_cpu_op *op) {
+static size_t schedule_sum(const dp_cpu *cpu, dp_cpu_op *op) {
     int unit = 1;
     for (int i = 0; i < op->spec->operand_count; i++)
         if (op->operands[i].spec->resampling == DP_NEAREST)
             unit = 2;
     op->forward = cut(op->output->shape, unit, 256, 32);
-    slice(&op->forward, op->output->shape.channels, INT32_MAX, 1);
+    slice(cpu, &op->forward, 1, INT32_MAX);
+    op->forward.slice = op->output->shape.channels;
     op->backward = op->forward;
     return scratch_for(op, &op->forward, tile_height(&op->forward), unit);
 }
@@ -130,12 +137,13 @@ size_t dp_cpu_schedule(const dp_cpu *cpu, dp_cpu_op *op) {
     case DP_OP_UPCONV:
         return schedule_upconv(cpu, op);
     case DP_OP_SUM:
-        return schedule_sum(op);
+        return schedule_sum(cpu, op);
     case DP_OP_JITTER:
     case DP_OP_SIGMOID:
         break;
     }
     op->forward = (dp_tiling){.lanes = dp_chunks(dp_shape_size(op->output->shape)), .slices = 1};
+    slice(cpu, &op->forward, 1, INT32_MAX);
     op->backward = op->forward;
     return 0;
 }

@@ -21,7 +21,8 @@ static void convolve(const task *t, const dp_cpu_operand *operand, rect r, plane
     int kernel = t->op->spec->conv.kernel, stride = t->op->spec->conv.stride;
     int depth = words_for(operand->tensor->shape.channels);
     plane input = load_window(t, operand, r, all_channels(operand->tensor));
-    multiply((product){.a = input.data,
+    multiply(t->prefetcher,
+             (product){.a = input.data,
                        .c = result.data,
                        .rows = {{r.height, stride * input.row, result.row},
                                 {r.width, stride * input.pixel, result.pixel}},
@@ -34,14 +35,25 @@ static void convolve(const task *t, const dp_cpu_operand *operand, rect r, plane
                        .accumulate = accumulate});
 }
 
+static void fetch_forward(const task *t, int tile) {
+    const dp_cpu_tensor *input = t->op->operands[0].tensor, *output = t->op->output;
+    dp_conv_spec conv = t->op->spec->conv;
+    begin_prefetch(t->prefetcher);
+    fetch(t, output, output->values, tile_of(t->tiling, tile));
+    if (tile + 1 < t->end_tile)
+        fetch(t, input, input->values,
+              grown(scaled(tile_of(t->tiling, tile + 1), conv.stride), conv.kernel / 2));
+}
+
 static void conv_forward(void *context, int index, int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_op *op = cpu->op;
-    task t = task_of(cpu, &op->forward, op->output->shape.channels, index, thread);
-    sums moments = begin_sums(&t, cpu->moment_sums, op->output, t.channels);
+    const dp_cpu_op *op = context;
+    prefetcher ahead = {0};
+    task t = task_of(op, &ahead, &op->forward, op->output->shape.channels, index, thread);
+    sums moments = begin_sums(&t, op->cpu->moment_sums, op->output, t.channels);
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
         plane result = scratch_plane(&t, DP_SCRATCH_RESULT, r.width, t.channels.count, false);
+        fetch_forward(&t, tile);
         convolve(&t, &op->operands[0], r, result, false);
         store_output(op, r, t.channels, result, moments);
     }
@@ -88,8 +100,9 @@ static dp_panels pair_gradient(const task *t, plane from, rect r) {
 /* Adds to the lane's gradient, for `taps` taps that lie side by side, from `first_tap`. */
 static void correlate(const task *t, plane input, int stride, dp_panels gradient, rect r,
                       int first_tap, int taps, span inputs, bool accumulate) {
-    plane total = lane_gradient(t->cpu, t->lane);
+    plane total = lane_gradient(t->op, t->lane);
     multiply(
+        t->prefetcher,
         (product){.a = input.data,
                   .c = at(total, first_tap, inputs.first, 0),
                   .rows = {{taps, input.pixel, total.row}, {inputs.count, WORD_SIZE, total.pixel}},
@@ -102,7 +115,7 @@ static void correlate(const task *t, plane input, int stride, dp_panels gradient
 }
 
 static void add_bias_gradient(const task *t, plane gradient, rect r, bool accumulate) {
-    plane total = lane_gradient(t->cpu, t->lane);
+    plane total = lane_gradient(t->op, t->lane);
     for (int c = 0; c < gradient.channels; c += VEC) {
         char *to = at(total, t->op->taps, 0, c);
         vec sum = accumulate ? load(to) : splat(0);
@@ -173,19 +186,20 @@ static void transposed_conv(const task *t, const dp_cpu_operand *operand, span c
         for (int dx = 0; dx < stride; dx++) {
             phase y = phase_of(conv, inputs.y + dy, inputs.y + inputs.height);
             phase x = phase_of(conv, inputs.x + dx, inputs.x + inputs.width);
-            multiply((product){
-                .a = at(gradient, y.first_output - outputs.y, x.first_output - outputs.x, 0),
-                .c = at(result, dy, dx, 0),
-                .rows = {{y.inputs, gradient.row, stride * result.row},
-                         {x.inputs, gradient.pixel, stride * result.pixel}},
-                .runs = {{y.taps, -gradient.row, stride * conv.kernel * depth},
-                         {x.taps, -gradient.pixel, stride * depth}},
-                .depth = depth,
-                .a_step = WORD_SIZE,
-                .b = operand->transposed,
-                .first_depth = (y.first_tap * conv.kernel + x.first_tap) * depth,
-                .first_column = channels.first,
-                .columns = channels.count});
+            multiply(t->prefetcher,
+                     (product){.a = at(gradient, y.first_output - outputs.y,
+                                       x.first_output - outputs.x, 0),
+                               .c = at(result, dy, dx, 0),
+                               .rows = {{y.inputs, gradient.row, stride * result.row},
+                                        {x.inputs, gradient.pixel, stride * result.pixel}},
+                               .runs = {{y.taps, -gradient.row, stride * conv.kernel * depth},
+                                        {x.taps, -gradient.pixel, stride * depth}},
+                               .depth = depth,
+                               .a_step = WORD_SIZE,
+                               .b = operand->transposed,
+                               .first_depth = (y.first_tap * conv.kernel + x.first_tap) * depth,
+                               .first_column = channels.first,
+                               .columns = channels.count});
         }
 }
 
@@ -209,8 +223,8 @@ static void thin_transposed_conv(const task *t, const dp_cpu_operand *operand, p
                                  rect outputs, plane result) {
     int channels = operand->tensor->shape.channels, columns = operand->transposed.columns;
     plane taps = scratch_plane(t, DP_SCRATCH_TAPS, outputs.width, columns, false);
-    multiply(pointwise(gradient, outputs, operand->transposed.depth, operand->transposed,
-                       (span){0, columns}, taps));
+    multiply(t->prefetcher, pointwise(gradient, outputs, operand->transposed.depth,
+                                      operand->transposed, (span){0, columns}, taps));
     for (int y = 0; y < outputs.height - 2; y++)
         for (int x = 0; x < outputs.width - 2; x++) {
             vec sum = splat(0);
@@ -265,14 +279,33 @@ static plane load_output_gradient(const task *t, rect r) {
     return to;
 }
 
+/* The input is `input_factor` times the tiles' size, and the output `output_factor` times. */
+static void fetch_backward(const task *t, int tile, const dp_cpu_tensor *input, int input_factor,
+                           int output_factor) {
+    const dp_cpu_tensor *output = t->op->output;
+    int halo = t->op->spec->conv.kernel / 2;
+    begin_prefetch(t->prefetcher);
+    if (input->spec->has_gradient)
+        fetch(t, input, input->gradient, scaled(tile_of(t->tiling, tile), input_factor));
+    if (tile + 1 == t->end_tile)
+        return;
+    rect next = tile_of(t->tiling, tile + 1), outputs = scaled(grown(next, halo), output_factor);
+    fetch(t, input, input->values, grown(scaled(next, input_factor), halo));
+    fetch(t, output, output->gradient, outputs);
+    if (output->spec->normalized)
+        fetch(t, output, output->values, outputs);
+}
+
 static void conv_backward(void *context, int index, int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_operand *operand = &cpu->op->operands[0];
-    task t = task_of(cpu, &cpu->op->backward, cpu->op->inputs, index, thread);
+    const dp_cpu_op *op = context;
+    const dp_cpu_operand *operand = &op->operands[0];
+    prefetcher ahead = {0};
+    task t = task_of(op, &ahead, &op->backward, op->inputs, index, thread);
     sums totals = begin_sums(&t, operand->gradient_sums, operand->tensor, t.channels);
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
         rect loaded = operand->tensor->spec->has_gradient ? reading_outputs(t.op, r) : r;
+        fetch_backward(&t, tile, operand->tensor, op->spec->conv.stride, 1);
         convolve_backward(&t, r, t.channels, load_output_gradient(&t, loaded), loaded, totals,
                           tile > t.first_tile);
     }

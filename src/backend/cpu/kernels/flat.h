@@ -9,22 +9,18 @@ typedef struct chunk {
     size_t first, end;
 } chunk;
 
-INLINE chunk chunk_of(int index, size_t size) {
-    size_t first = (size_t)index * DP_FLAT_CHUNK;
-    return (chunk){first, size - first < DP_FLAT_CHUNK ? size : first + DP_FLAT_CHUNK};
-}
-
-INLINE chunk output_chunk(const dp_cpu *cpu, int index) {
-    return chunk_of(index, dp_shape_size(cpu->op->output->shape));
+INLINE chunk output_chunk(const dp_cpu_op *op, int lane) {
+    size_t size = dp_shape_size(op->output->shape), lanes = op->forward.lanes;
+    return (chunk){size * lane / lanes, size * (lane + 1) / lanes};
 }
 
 static void jitter_forward(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    chunk part = output_chunk(cpu, index);
-    const float *in = (const float *)cpu->op->operands[0].tensor->values + part.first;
-    float *out = (float *)cpu->op->output->values + part.first;
-    float deviation = cpu->op->spec->deviation;
-    uint64_t key = cpu->step->key;
+    const dp_cpu_op *op = context;
+    chunk part = output_chunk(op, index);
+    const float *in = (const float *)op->operands[0].tensor->values + part.first;
+    float *out = (float *)op->output->values + part.first;
+    float deviation = op->spec->deviation;
+    uint64_t key = op->cpu->step->key;
     int count = (int)(part.end - part.first);
 #pragma omp simd
     for (int i = 0; i < count; i++)
@@ -46,21 +42,21 @@ INLINE float exponential(float x) {
 }
 
 static void sigmoid_forward(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    chunk part = output_chunk(cpu, index);
-    const float *in = cpu->op->operands[0].tensor->values;
-    float *out = cpu->op->output->values;
+    const dp_cpu_op *op = context;
+    chunk part = output_chunk(op, index);
+    const float *in = op->operands[0].tensor->values;
+    float *out = op->output->values;
 #pragma omp simd
     for (size_t i = part.first; i < part.end; i++)
         out[i] = 1 / (1 + exponential(-in[i]));
 }
 
 static void sigmoid_backward(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    chunk part = output_chunk(cpu, index);
-    const float *out = cpu->op->output->values, *from = cpu->op->output->gradient;
-    float *to = cpu->op->operands[0].tensor->gradient;
-    if (!cpu->op->operands[0].spec->adds_to_gradient)
+    const dp_cpu_op *op = context;
+    chunk part = output_chunk(op, index);
+    const float *out = op->output->values, *from = op->output->gradient;
+    float *to = op->operands[0].tensor->gradient;
+    if (!op->operands[0].spec->adds_to_gradient)
         memset(to + part.first, 0, (part.end - part.first) * sizeof(float));
 #pragma omp simd
     for (size_t i = part.first; i < part.end; i++)
@@ -68,16 +64,16 @@ static void sigmoid_backward(void *context, int index, __attribute__((unused)) i
 }
 
 static void loss(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    chunk part = output_chunk(cpu, index);
-    const float *out = cpu->engine.output, *target = cpu->engine.target;
-    const float *weights = cpu->engine.loss_weights;
-    float *gradient = cpu->op->output->gradient, sum = 0;
+    const dp_cpu_op *op = context;
+    chunk part = output_chunk(op, index);
+    const float *out = op->cpu->engine.output, *target = op->cpu->engine.target;
+    const float *weights = op->cpu->engine.loss_weights;
+    float *gradient = op->output->gradient, sum = 0;
 #pragma omp simd reduction(+ : sum)
     for (size_t i = part.first; i < part.end; i++) {
         float residual = out[i] - target[i];
         gradient[i] = weights[i] * residual;
         sum += weights[i] * residual * residual;
     }
-    cpu->chunk_sums[index] = sum / 2;
+    op->cpu->chunk_sums[index] = sum / 2;
 }

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/prefetch.h"
 
 typedef struct row_axis {
     int count;
@@ -84,13 +84,18 @@ INLINE void multiply_block(const product *p, const vec *panel, char *c, row_curs
     }
 }
 
-INLINE void multiply_panel(const product *p, const vec *panel, char *c, const int vectors) {
+INLINE void multiply_panel(prefetcher *ahead, const product *p, const vec *panel, char *c,
+                           const int vectors) {
     row_cursor cursor = {.left = p->rows[0].count * p->rows[1].count};
-    while (cursor.left > 0)
+    int work = p->runs[0].count * p->runs[1].count * p->depth * vectors * block_rows(vectors);
+    while (cursor.left > 0) {
+        if (ahead && ahead->count)
+            prefetch_during(ahead, work);
         if (cursor.left <= 4 || (cursor.left <= 8 && cursor.left > block_rows(vectors)))
             multiply_block(p, panel, c, &cursor, 4, vectors);
         else
             multiply_block(p, panel, c, &cursor, block_rows(vectors), vectors);
+    }
 }
 
 INLINE int panel_width(dp_panels panels, int first_column) {
@@ -104,7 +109,8 @@ INLINE vec *panel_column(dp_panels panels, int column, ptrdiff_t *step) {
     return (vec *)(panels.words + (size_t)first * panels.depth + (column - first));
 }
 
-static void multiply(product p) {
+/* `ahead` may be NULL. */
+static void multiply(prefetcher *ahead, product p) {
     /* Runs that follow each other in both A and B are one longer run. */
     if (p.runs[1].a == p.depth * p.a_step && p.runs[1].b == p.depth) {
         p.depth *= p.runs[1].count;
@@ -116,12 +122,12 @@ static void multiply(product p) {
         panel += p.first_depth * vectors;
         char *c = p.c + column * sizeof(float);
         if (vectors == 1)
-            multiply_panel(&p, panel, c, 1);
+            multiply_panel(ahead, &p, panel, c, 1);
         else if (vectors == 2 || PANEL_VECTORS == 2)
-            multiply_panel(&p, panel, c, 2);
+            multiply_panel(ahead, &p, panel, c, 2);
         else if (vectors == 3)
-            multiply_panel(&p, panel, c, PANEL_VECTORS - 1);
+            multiply_panel(ahead, &p, panel, c, PANEL_VECTORS - 1);
         else
-            multiply_panel(&p, panel, c, PANEL_VECTORS);
+            multiply_panel(ahead, &p, panel, c, PANEL_VECTORS);
     }
 }

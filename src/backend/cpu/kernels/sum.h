@@ -68,10 +68,10 @@ static void store_with_upsampled_moments(const task *t, rect r, sums moments) {
 }
 
 static void sum_forward(void *context, int index, int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_op *op = cpu->op;
-    task t = task_of(cpu, &op->forward, op->output->shape.channels, index, thread);
-    sums moments = begin_sums(&t, cpu->moment_sums, op->output, t.channels);
+    const dp_cpu_op *op = context;
+    prefetcher ahead = {0};
+    task t = task_of(op, &ahead, &op->forward, op->output->shape.channels, index, thread);
+    sums moments = begin_sums(&t, op->cpu->moment_sums, op->output, t.channels);
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
         if (op->output->spec->upsampled_moments)
@@ -118,9 +118,9 @@ static plane add_quads(const task *t, plane fine, rect coarse) {
 }
 
 static void sum_backward(void *context, int index, int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_op *op = cpu->op;
-    task t = task_of(cpu, &op->backward, op->output->shape.channels, index, thread);
+    const dp_cpu_op *op = context;
+    prefetcher ahead = {0};
+    task t = task_of(op, &ahead, &op->backward, op->output->shape.channels, index, thread);
     sums totals[2];
     for (int i = 0; i < op->spec->operand_count; i++)
         totals[i] =

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/cpu/cpu.h"
-#include "backend/cpu/kernels/vector.h"
+#include "backend/cpu/kernels/prefetch.h"
 
 typedef struct rect {
     int image, y, x, height, width;
@@ -29,6 +29,7 @@ typedef struct task {
     int lane, first_tile, end_tile;
     span channels;
     char *scratch;
+    prefetcher *prefetcher;
 } task;
 
 INLINE char *thread_scratch(const dp_cpu *cpu, int thread) {
@@ -39,17 +40,18 @@ INLINE char *scratch_buffer(const task *t, dp_scratch buffer) {
     return t->scratch + buffer * t->cpu->scratch_size;
 }
 
-static task task_of(const dp_cpu *cpu, const dp_tiling *tiling, int channels, int index,
-                    int thread) {
+static task task_of(const dp_cpu_op *op, prefetcher *ahead, const dp_tiling *tiling, int channels,
+                    int index, int thread) {
     int lane = index / tiling->slices, first = index % tiling->slices * tiling->slice;
-    return (task){.cpu = cpu,
-                  .op = cpu->op,
+    return (task){.cpu = op->cpu,
+                  .op = op,
+                  .prefetcher = ahead,
                   .tiling = tiling,
                   .lane = lane,
                   .first_tile = (int)((int64_t)lane * tiling->tiles / tiling->lanes),
                   .end_tile = (int)((int64_t)(lane + 1) * tiling->tiles / tiling->lanes),
                   .channels = {first, dp_min(tiling->slice, channels - first)},
-                  .scratch = thread_scratch(cpu, thread)};
+                  .scratch = thread_scratch(op->cpu, thread)};
 }
 
 static rect tile_of(const dp_tiling *t, int index) {
@@ -105,6 +107,14 @@ INLINE plane tensor_plane(const dp_cpu_tensor *tensor, void *data, int image, sp
     ptrdiff_t row = tensor->shape.width * pixel;
     return (plane){(char *)data + row * tensor->shape.height * image + channels.first * size, row,
                    pixel, channels.count, tensor->narrow};
+}
+
+/* Asks the products to fetch that part of a tensor's values or gradient. */
+static void fetch(const task *t, const dp_cpu_tensor *tensor, void *data, rect r) {
+    plane p = tensor_plane(tensor, data, r.image, all_channels(tensor));
+    r = clipped(r, tensor->shape);
+    if (r.height > 0)
+        add_area(t->prefetcher, (area){at(p, r.y, r.x, 0), p.row, r.width * p.pixel, r.height});
 }
 
 /* Scratch holds whole vectors. */

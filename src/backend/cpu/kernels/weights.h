@@ -72,22 +72,21 @@ static void pack_weights(void *context, int index, __attribute__((unused)) int t
 }
 
 /* The lane's weight gradient: a "pixel" for each tap and input, then one for the bias. */
-INLINE plane lane_gradient(const dp_cpu *cpu, int lane) {
-    int outputs = dp_padded(cpu->op->output->shape.channels);
+INLINE plane lane_gradient(const dp_cpu_op *op, int lane) {
+    int outputs = dp_padded(op->output->shape.channels);
     ptrdiff_t pixel = outputs * (ptrdiff_t)sizeof(float);
-    return (plane){(char *)cpu->lane_gradients + pixel * dp_gradient_rows(cpu->op) * lane,
-                   cpu->op->inputs * pixel, pixel, outputs, false};
+    return (plane){(char *)op->lane_gradients + pixel * dp_gradient_rows(op) * lane,
+                   op->inputs * pixel, pixel, outputs, false};
 }
 
 static void add_lanes(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_op *op = cpu->op;
+    const dp_cpu_op *op = context;
     int outputs = op->output->shape.channels, bias_row = dp_gradient_rows(op) - 1;
-    int first = index * dp_rows_per_task(op);
-    int end = dp_min(first + dp_rows_per_task(op), bias_row + !op->output->spec->normalized);
-    plane total = lane_gradient(cpu, 0);
+    int rows = bias_row + !op->output->spec->normalized;
+    int first = index * rows / op->lane_sum_tasks, end = (index + 1) * rows / op->lane_sum_tasks;
+    plane total = lane_gradient(op, 0);
     for (int lane = 1; lane < op->backward.lanes; lane++) {
-        const char *from = at(lane_gradient(cpu, lane), 0, first, 0);
+        const char *from = at(lane_gradient(op, lane), 0, first, 0);
         for (char *to = at(total, 0, first, 0); to < at(total, 0, end, 0); to += sizeof(vec)) {
             add_to(to, load(from));
             from += sizeof(vec);
@@ -96,7 +95,7 @@ static void add_lanes(void *context, int index, __attribute__((unused)) int thre
     for (int row = first; row < end; row++) {
         size_t offset = row == bias_row ? op->spec->bias : op->spec->weight + (size_t)row * outputs;
         for (int c = 0; c < outputs; c += VEC)
-            store_first(cpu->engine.gradients + offset + c, load(at(total, 0, row, c)),
+            store_first(op->cpu->engine.gradients + offset + c, load(at(total, 0, row, c)),
                         outputs - c);
     }
 }
