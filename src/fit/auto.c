@@ -1,9 +1,255 @@
+/* The default method: models the noise, fits a small network to the scan, and applies it. */
 #include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "base/parallel.h"
+#include "fit/auto/nonlocal.h"
+#include "fit/auto/patch.h"
+#include "fit/auto/trainer.h"
 #include "fit/method.h"
+#include "image/metrics.h"
+#include "model/saved.h"
 
-static dp_status create(dp_job *job, void **state, dp_error *error) {
-    (void)job, (void)state;
-    return dp_fail(error, DP_ERROR_UNSUPPORTED, "this build lacks the method auto");
+#include <math.h>
+#include <string.h>
+
+typedef struct auto_state {
+    dp_job *job;
+    dp_recipe recipe;
+    dp_slices slices;
+    dp_model model;
+    size_t block_size;
+    dp_trainer trainer;
+    bool fitting, fitted;
+    dp_tiler *tiler;
+    dp_nonlocal *nonlocal;
+
+    int slice, round; /* the next piece of the result */
+    dp_sheet sheet;
+    float *result;
+    double fit_share; /* of all the work */
+} auto_state;
+
+static size_t slice_values(const dp_scan *scan) {
+    return (size_t)scan->height * scan->width * scan->channels;
 }
 
-const dp_method_steps dp_auto_method = {.create = create};
+static void destroy(void *state) {
+    auto_state *s = state;
+    dp_trainer_close(&s->trainer);
+    dp_tiler_destroy(s->tiler);
+    dp_nonlocal_destroy(s->nonlocal);
+    dp_slices_close(&s->slices);
+    dp_free(s->model.parameters);
+    dp_free(s->result);
+    dp_free(s);
+}
+
+/* ---- Preparing ---- */
+
+static dp_status adopt_model(auto_state *s, dp_error *error) {
+    const dp_model *model = &s->model;
+    int channels = model->stacked ? 1 : model->shape.channels;
+    if (channels != s->job->scan.channels)
+        return dp_fail(error, DP_ERROR_ARGUMENT,
+                       "the model was fitted to %s and this image is not; fit a new one",
+                       channels == 1 ? "grey" : "colour");
+    if (!s->slices.noise)
+        return DP_OK;
+    dp_status status = model->stacked ? dp_slices_stack(&s->slices, true, error) : DP_OK;
+    if (!status && model->stacked && !s->slices.gap)
+        return dp_fail(error, DP_ERROR_ARGUMENT,
+                       "the model looks at neighbouring slices, and this scan has none with noise "
+                       "of their own; fit a new one");
+    dp_noise_summary noise = dp_noise_summarize(s->slices.noise);
+    float ratio = noise.sigma / model->noise.sigma;
+    if (dp_noise_distance(&noise, &model->noise) > DP_NOISE_UNLIKE || ratio > 2 || ratio < 0.5F)
+        dp_add_note(s->job,
+                    "The model was fitted to noise unlike this in strength or texture (sigma %.3g "
+                    "then, %.3g now); a new fit will do better.",
+                    model->noise.sigma, noise.sigma);
+    s->fitted = true;
+    s->job->record.stop_reason = "model";
+    return status;
+}
+
+static dp_status prepare_fit(auto_state *s, dp_error *error) {
+    dp_model *model = &s->model;
+    model->shape.channels = s->job->scan.channels;
+    memcpy(model->shape.widths, s->recipe.widths, sizeof model->shape.widths);
+    if (!s->slices.noise)
+        return DP_OK;
+    dp_status status = dp_slices_stack(&s->slices, false, error);
+    if (status)
+        return status;
+    model->stacked = s->slices.gap > 0;
+    model->shape.channels = model->stacked ? 3 : model->shape.channels;
+    model->noise = dp_noise_summarize(s->slices.noise);
+
+    dp_graph graph;
+    dp_small_network(&graph, &model->shape, 1, DP_SMALL_MULTIPLE);
+    s->block_size = graph.block_size;
+    model->parameters = dp_alloc(s->block_size, sizeof(float));
+    if (!model->parameters)
+        return dp_fail_memory(error);
+
+    const dp_recipe *r = &s->recipe;
+    const dp_scan *scan = &s->job->scan;
+    double fit = 3.0 * r->steps * (2 * r->pairs + r->taught) * r->crop * r->crop;
+    double use = (double)scan->slices * scan->height * scan->width *
+                 (1.2 * r->orientations + (r->nonlocal && !model->stacked ? 8 : 1));
+    s->fit_share = fit / (fit + use);
+    s->fitting = true;
+    return dp_trainer_open(&s->trainer, r, &model->shape, &s->slices, error);
+}
+
+static dp_status prepare(auto_state *s, dp_error *error) {
+    dp_job *job = s->job;
+    const dp_options *options = &job->options;
+    s->recipe = dp_choose_recipe(options, &job->scan);
+    dp_status status = dp_require_memory(6 * slice_values(&job->scan) * sizeof(float), error);
+    if (!status && options->model)
+        status = dp_model_load(options->model, options->model_size, &s->model, error);
+    if (!status)
+        status = dp_slices_open(&s->slices, &job->scan, options, error);
+    if (!status)
+        status = options->model ? adopt_model(s, error) : prepare_fit(s, error);
+    if (!status)
+        status = dp_tiler_create(&s->model.shape, &job->scan, options, &s->tiler, error);
+    if (!status && s->slices.noise && s->recipe.nonlocal && !s->model.stacked)
+        status = dp_nonlocal_create(&job->scan, options->compute.threads, &s->nonlocal, error);
+    if (status)
+        return status;
+    s->result = dp_alloc(slice_values(&job->scan), sizeof(float));
+    return s->result ? DP_OK : dp_fail_memory(error);
+}
+
+static dp_status create(dp_job *job, void **state, dp_error *error) {
+    auto_state *s = dp_alloc(1, sizeof *s);
+    if (!s)
+        return dp_fail_memory(error);
+    s->job = job;
+    dp_status status = prepare(s, error);
+    if (status) {
+        destroy(s);
+        return status;
+    }
+    if (s->fitted)
+        dp_tiler_load(s->tiler, s->model.parameters);
+    if (!s->slices.noise) {
+        job->record.stop_reason = "no noise";
+        dp_add_note(job, "No noise could be told from the image's own detail, so it is unchanged; "
+                         "if it has some, give its sigma.");
+    }
+    const dp_engine *engine = dp_tiler_engine(s->tiler);
+    job->record.device = engine->device;
+    job->record.kernels = engine->kernels;
+    job->record.precision = engine->precision;
+    job->record.sigma = s->slices.sigma;
+    *state = s;
+    return DP_OK;
+}
+
+/* ---- Fitting ---- */
+
+static void end_fit(auto_state *s) {
+    dp_job *job = s->job;
+    job->record.stop_reason = s->trainer.steps < s->recipe.steps ? "interrupted" : "steps";
+    s->fitting = false;
+    s->fitted = s->trainer.steps > 0;
+    if (!s->fitted)
+        dp_add_note(job, "The fit was stopped before it began, so the image is unchanged.");
+    memcpy(s->model.parameters, s->trainer.batch.engine->parameters, s->block_size * sizeof(float));
+    dp_tiler_load(s->tiler, s->model.parameters);
+    dp_trainer_close(&s->trainer);
+}
+
+static dp_status fit(auto_state *s, dp_progress *progress, dp_error *error) {
+    dp_job *job = s->job;
+    bool renewed = dp_trainer_step(&s->trainer, s->tiler);
+    progress->step = job->record.steps = job->record.chosen_step = s->trainer.steps;
+    progress->done = s->fit_share * s->trainer.steps / s->recipe.steps;
+    progress->loss = s->trainer.batch.engine->loss;
+    if (!isfinite(progress->loss))
+        return dp_fail(error, DP_ERROR_DATA, "the fit diverged; use a lower learning rate");
+    const dp_image *truth = job->options.truth;
+    const dp_sample *sample = s->trainer.pool.samples;
+    if (renewed && truth && sample->sheet.place.height == truth->height &&
+        sample->sheet.place.width == truth->width)
+        progress->psnr = progress->psnr_averaged = dp_psnr(
+            sample->teacher, truth->pixels, slice_values(&job->scan), job->options.data_range);
+    if (s->trainer.steps == s->recipe.steps)
+        end_fit(s);
+    return DP_OK;
+}
+
+/* ---- Applying ---- */
+
+static void keep_within_clipping(const dp_sheet *sheet, float *values, size_t count) {
+    dp_noise_summary noise = dp_noise_summarize(sheet->noise);
+    for (size_t i = 0; i < count; i++) {
+        float value = values[i] < noise.lowest ? noise.lowest : values[i];
+        values[i] = value > noise.highest ? noise.highest : value;
+    }
+}
+
+/* Does one round of the current slice, and returns how many it has. */
+static int clean_slice(auto_state *s) {
+    int tiles = dp_tiler_count(s->tiler, &s->sheet);
+    int tiles_per_round = 16 * dp_thread_count(s->job->options.compute.threads);
+    int tile_rounds = dp_ceil_div(tiles, tiles_per_round);
+    int rounds = tile_rounds + (s->nonlocal ? dp_nonlocal_rounds(s->nonlocal) : 0);
+    if (s->round < tile_rounds) {
+        dp_pass pass = {.sheet = &s->sheet,
+                        .orientations = s->recipe.orientations,
+                        .channels = dp_own_channels(&s->sheet),
+                        .result = s->result};
+        int first = s->round * tiles_per_round;
+        dp_tiler_run(s->tiler, &pass, first, dp_min(tiles_per_round, tiles - first));
+    } else {
+        dp_nonlocal_run(s->nonlocal, &s->sheet, s->result, s->round - tile_rounds);
+    }
+    if (s->round == rounds - 1)
+        keep_within_clipping(&s->sheet, s->result, slice_values(&s->job->scan));
+    return rounds;
+}
+
+static dp_status apply(auto_state *s, dp_progress *progress, dp_error *error) {
+    const dp_scan *scan = &s->job->scan;
+    dp_status status = DP_OK;
+    if (s->round == 0 && s->fitted)
+        status = dp_slices_sheet(&s->slices, s->slice, false, &s->sheet, error);
+    int rounds = 1;
+    if (!status && s->fitted && s->sheet.sigma > 0)
+        rounds = clean_slice(s);
+    else if (!status)
+        status = scan->read(scan->context, s->slice, s->result, error);
+    if (!status && ++s->round == rounds) {
+        s->round = 0;
+        status = scan->write(scan->context, s->slice++, s->result, error);
+    }
+    double share = (s->slice + (double)s->round / rounds) / scan->slices;
+    progress->done = s->fit_share + (1 - s->fit_share) * share;
+    progress->finished = s->slice == scan->slices;
+    return status;
+}
+
+static dp_status step(void *state, dp_progress *progress, dp_error *error) {
+    auto_state *s = state;
+    if (s->fitting && s->job->stop_requested)
+        end_fit(s);
+    return s->fitting ? fit(s, progress, error) : apply(s, progress, error);
+}
+
+static dp_status save_model(const void *state, void **bytes, size_t *size, dp_error *error) {
+    const auto_state *s = state;
+    if (s->fitting)
+        return dp_fail(error, DP_ERROR_ARGUMENT, "the model can be saved once the fit has ended");
+    if (!s->fitted)
+        return dp_fail(error, DP_ERROR_DATA,
+                       "no network was fitted, as the image is unchanged; use a noisy image");
+    return dp_model_save(&s->model, bytes, size, error);
+}
+
+const dp_method_steps dp_auto_method = {
+    .create = create, .step = step, .destroy = destroy, .save_model = save_model};

@@ -1,6 +1,7 @@
 #include "fit/options.h"
 
 #include "base/error.h"
+#include "image/shape.h"
 
 #include <math.h>
 
@@ -13,23 +14,10 @@ dp_options dp_default_options(void) { return (dp_options){.init = 4431, .average
 static dp_status check_scan(const dp_scan *scan, dp_error *error) {
     if (!scan->read || !scan->write)
         return refuse(error, "the scan needs both a read and a write callback");
-    if (scan->slices < 1 || scan->height < 1 || scan->width < 1)
-        return refuse(error, "the image is empty (%d x %d x %d)", scan->slices, scan->height,
-                      scan->width);
-    if (scan->channels != 1 && scan->channels != 3)
-        return refuse(error, "the image has %d channels; it must have 1 or 3", scan->channels);
-    if (scan->height > DP_MAX_SIDE || scan->width > DP_MAX_SIDE ||
-        (int64_t)scan->height * scan->width > DP_MAX_SLICE_PIXELS)
-        return dp_fail(error, DP_ERROR_LIMIT,
-                       "%d x %d is past the limit of %d pixels a side and %d in all; crop it",
-                       scan->height, scan->width, DP_MAX_SIDE, DP_MAX_SLICE_PIXELS);
-    if (scan->slices > DP_MAX_SLICES)
-        return dp_fail(error, DP_ERROR_LIMIT, "%d slices are past the limit of %d; split the scan",
-                       scan->slices, DP_MAX_SLICES);
     if (!(scan->lowest <= scan->highest))
         return refuse(error, "the scan's lowest value, %g, is not below its highest, %g",
                       scan->lowest, scan->highest);
-    return DP_OK;
+    return dp_check_shape(scan->slices, scan->height, scan->width, scan->channels, error);
 }
 
 static bool is_amount(double value) { return value >= 0 && isfinite((float)value); }

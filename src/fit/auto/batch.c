@@ -1,0 +1,183 @@
+#include "fit/auto/batch.h"
+
+#include "base/numbers.h"
+#include "base/parallel.h"
+#include "base/random.h"
+#include "model/small.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    OVERHANG = 4, /* how far a crop may leave the sheet, so that borders are learnt too */
+    UNSCORED = 2, /* the rim of a crop that sees too little to count */
+    LARGEST_CROP = 48,
+};
+enum { KEY_SPOT, KEY_TURN, KEY_WARP, KEY_NOISE };
+
+static const float PROBE = 0.5F;
+static const float PAIR_WEIGHT = 0.4F;
+static const float MOST_SHRINKING = 0.7F;
+static const float NEIGHBOUR_WEIGHT = 0.3F;
+
+static const float WPOW = 0;
+static const float PLAIN = 0;
+static const float TN = 1;
+typedef struct example {
+    const dp_batch *batch;
+    const dp_sample *sample;
+    dp_patch *patch;
+    dp_window window;
+    uint64_t key;
+    float source[LARGEST_CROP * LARGEST_CROP * 3], noise[LARGEST_CROP * LARGEST_CROP * 3];
+} example;
+
+static int place_crop(int centre, int side, int start, int length) {
+    int first = start - OVERHANG, last = start + length + OVERHANG - side;
+    return dp_clamp(centre - side / 2, dp_min(first, last), dp_max(first, last));
+}
+
+static void cubic_weights(float t, float weights[4]) {
+    const float a = -0.75F;
+    float s = 1 - t;
+    weights[0] = a * t * s * s;
+    weights[1] = ((a + 2) * t - (a + 3)) * t * t + 1;
+    weights[3] = a * s * t * t;
+    weights[2] = 1 - weights[0] - weights[1] - weights[3];
+}
+
+static inline void interpolate(const dp_sample *sample, float y, float x, int channels,
+                               float *pixel) {
+    int height = sample->sheet.place.height, width = sample->sheet.place.width;
+    int top = (int)y - (y < 0), left = (int)x - (x < 0);
+    float down[4], across[4], block[4][12];
+    cubic_weights(y - (float)top, down);
+    cubic_weights(x - (float)left, across);
+    for (int i = 0; i < 4; i++) {
+        const float *row =
+            sample->teacher + (size_t)dp_reflect(top + i - 1, height) * width * channels;
+        if (left >= 1 && left + 2 < width)
+            memcpy(block[i], row + (size_t)(left - 1) * channels, sizeof(float) * 4 * channels);
+        else
+            for (int j = 0; j < 4 * channels; j++)
+                block[i][j] =
+                    row[dp_reflect(left + j / channels - 1, width) * channels + j % channels];
+    }
+    float line[12];
+    for (int j = 0; j < 4 * channels; j++)
+        line[j] = down[0] * block[0][j] + down[1] * block[1][j] + down[2] * block[2][j] +
+                  down[3] * block[3][j];
+    for (int c = 0; c < channels; c++)
+        pixel[c] = across[0] * line[c] + across[1] * line[channels + c] +
+                   across[2] * line[2 * channels + c] + across[3] * line[3 * channels + c];
+}
+
+/* Replaces the source's measured pixels with the teacher's, turned and shrunk about the centre. */
+static void warp_teacher(example *e) {
+    uint64_t key = dp_random(e->key, KEY_WARP);
+    float angle = 2 * (float)DP_PI * dp_uniform(key, 0);
+    float reach = 1 / (1 - (1 - MOST_SHRINKING) * dp_uniform(key, 1));
+    if (dp_uniform(key, 2) < PLAIN) {
+        angle = 0;
+        reach = 1;
+    }
+    float cosine = reach * cosf(angle), sine = reach * sinf(angle);
+    int side = e->patch->side, channels = e->patch->channels;
+    float half = (float)(side - 1) / 2;
+    float centre_y = (float)(e->window.top - e->sample->sheet.place.top) + half;
+    float centre_x = (float)(e->window.left - e->sample->sheet.place.left) + half;
+    float *pixel = e->source;
+    for (int i = 0; i < side; i++)
+        for (int j = 0; j < side; j++, pixel += channels) {
+            if (isnan(*pixel))
+                continue;
+            float y = centre_y + cosine * ((float)i - half) + sine * ((float)j - half);
+            float x = centre_x - sine * ((float)i - half) + cosine * ((float)j - half);
+            if (channels == 1)
+                interpolate(e->sample, y, x, 1, pixel);
+            else
+                interpolate(e->sample, y, x, 3, pixel);
+        }
+}
+
+static void draw_noise(example *e) {
+    const dp_sheet *sheet = &e->sample->sheet;
+    dp_patch *patch = e->patch;
+    int pixels = patch->side * patch->side;
+    memcpy(patch->pixels, e->source, sizeof(float) * pixels * patch->channels);
+    const float *signal = dp_patch_signal(patch, sheet);
+    if (!sheet->stacked) {
+        dp_noise_draw(sheet->noise, dp_random(e->key, KEY_NOISE), e->window, signal, e->noise);
+        return;
+    }
+    for (int c = 0; c < 3; c++) {
+        dp_noise_draw(sheet->noise, dp_random(e->key, KEY_NOISE + c), e->window, signal,
+                      patch->scratch);
+        for (int p = 0; p < pixels; p++)
+            e->noise[3 * p + c] = patch->scratch[p];
+    }
+}
+
+/* Asks the network to turn source + asked x noise into source + answer x noise. */
+static void submit(const example *e, int slot, float asked, float answer, float weight) {
+    dp_patch *patch = e->patch;
+    const dp_sheet *sheet = &e->sample->sheet;
+    int side = patch->side, channels = patch->channels, values = side * side * channels;
+    for (int i = 0; i < values; i++)
+        patch->pixels[i] = e->source[i] + asked * e->noise[i];
+    dp_patch_encode(patch, sheet, e->window);
+
+    float *target = patch->base, *weights = patch->scratch;
+    int crops = 2 * e->batch->pairs + e->batch->taught;
+    weight *= 2 / (float)(crops * values);
+    memset(weights, 0, sizeof(float) * values);
+    for (int c = 0; c < channels; c++) {
+        float share = c < dp_own_channels(sheet) ? weight : NEIGHBOUR_WEIGHT * weight;
+        for (int y = 0; y < side; y++)
+            for (int x = 0; x < side; x++) {
+                int p = y * side + x, i = p * channels + c;
+                float wanted = (e->source[i] - target[i] + answer * e->noise[i]) / patch->units[p];
+                bool scored = dp_min(x, y) >= UNSCORED && dp_max(x, y) < side - UNSCORED;
+                target[i] = isnan(wanted) ? 0 : wanted;
+                weights[i] = scored && !isnan(wanted) ? share : 0;
+                if (WPOW)
+                    weights[i] *= powf(patch->units[p] / sheet->sigma, WPOW);
+            }
+    }
+
+    dp_engine *engine = e->batch->engine;
+    int orientation = (int)(dp_random(e->key, KEY_TURN) % DP_ORIENTATIONS);
+    size_t start = (size_t)slot * values;
+    dp_copy_turned(patch->features, side, DP_SMALL_FEATURES * channels, orientation,
+                   engine->input + DP_SMALL_FEATURES * start);
+    dp_copy_turned(target, side, channels, orientation, engine->target + start);
+    dp_copy_turned(weights, side, channels, orientation, engine->loss_weights + start);
+}
+
+static void draw_example(void *context, int task, int thread) {
+    const dp_batch *batch = context;
+    example e; /* not zeroed: it is large */
+    e.batch = batch;
+    e.patch = &batch->patches[thread];
+    e.key = dp_random(batch->key, task);
+    dp_spot spot = dp_pool_pick(batch->pool, dp_random(e.key, KEY_SPOT));
+    e.sample = spot.sample;
+    dp_window place = spot.sample->sheet.place;
+    int side = e.patch->side;
+    e.window = (dp_window){place_crop(spot.y, side, place.top, place.height),
+                           place_crop(spot.x, side, place.left, place.width), side, side};
+    dp_sheet_gather(&spot.sample->sheet, e.window, e.source);
+    if (task < batch->pairs) {
+        draw_noise(&e);
+        submit(&e, 2 * task, PROBE, -1 / PROBE, PAIR_WEIGHT);
+        submit(&e, 2 * task + 1, -PROBE, 1 / PROBE, PAIR_WEIGHT);
+    } else {
+        warp_teacher(&e);
+        draw_noise(&e);
+        submit(&e, batch->pairs + task, TN, 0, 1);
+    }
+}
+
+void dp_batch_draw(dp_batch *batch) {
+    dp_parallel_for(batch->engine->threads, batch->pairs + batch->taught, draw_example, batch);
+}

@@ -1,0 +1,33 @@
+#include "fit/auto/recipe.h"
+
+#include <math.h>
+
+static const dp_recipe RECIPES[] = {
+    [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 32, 1, 6, 0.014F, 0.01F, 0.2F, 6, 4, false},
+    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.012F, 0.01F, 0.15F, 12, 8, true},
+    [DP_EFFORT_BEST] = {{48, 64, 64}, 8000, 32, 2, 8, 0.008F, 0.005F, 0.1F, 24, 8, true},
+};
+
+/* The recipes are for one slice of this many pixels. */
+static const double USUAL_PIXELS = 512 * 512;
+
+dp_recipe dp_choose_recipe(const dp_options *options, const dp_scan *scan) {
+    dp_recipe recipe = RECIPES[options->effort];
+    double size = (double)scan->slices * scan->height * scan->width / USUAL_PIXELS;
+
+    /* A small image is learnt sooner; a large scan repays a longer fit. */
+    double length = size < 1 ? fmin(2 * sqrt(size), 1) : pow(size, 0.2);
+    recipe.steps = (int)(recipe.steps * fmin(fmax(length, 0.1), 2));
+    if (size > 16 && options->effort != DP_EFFORT_BEST) {
+        recipe.orientations /= 2;
+        recipe.nonlocal = false;
+    }
+
+    if (options->steps)
+        recipe.steps = options->steps;
+    if (options->learning_rate > 0) {
+        recipe.muon_rate *= (float)options->learning_rate / recipe.adam_rate;
+        recipe.adam_rate = (float)options->learning_rate;
+    }
+    return recipe;
+}
