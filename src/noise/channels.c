@@ -1,12 +1,16 @@
 /* Finds how the noise is shared between colour channels. */
 #include "noise/model.h"
 
+static float second_difference(const float *values, int i) {
+    return (values[i] - values[i + 1]) - (values[i + DP_PATCH] - values[i + DP_PATCH + 1]);
+}
+
 static void add_covariance(const dp_pixels *pixels, double weight, double covariance[3][3]) {
     for (int y = 0; y < DP_PATCH - 1; y++)
         for (int i = y * DP_PATCH; i < (y + 1) * DP_PATCH - 1; i++) {
             double details[3];
             for (int c = 0; c < 3; c++)
-                details[c] = dp_patch_detail(pixels->values[c], i);
+                details[c] = second_difference(pixels->values[c], i);
             for (int a = 0; a < 3; a++)
                 for (int b = 0; b <= a; b++)
                     covariance[a][b] += weight * details[a] * details[b];
@@ -19,14 +23,14 @@ static void measure_covariance(const dp_survey *survey, const dp_noise *noise,
     float *excess = survey->maps[0];
     for (int i = 0; i < survey->count; i++) {
         float level = noise->levels[i] / survey->unit * dp_curve_at(&noise->curve, noise->means[i]);
-        excess[i] = survey->patches[i].usable ? survey->readings[i].inner / (level * level) : NAN;
+        excess[i] = survey->patches[i].usable ? survey->readings[i].probe / (level * level) : NAN;
     }
     float most = dp_survey_quantile(survey, excess, 0.1F);
     for (int i = 0; i < survey->count; i++)
         if (excess[i] <= most) {
             dp_pixels pixels;
             dp_survey_load(survey, survey->image, i, &pixels);
-            add_covariance(&pixels, 1 / survey->readings[i].outer, covariance);
+            add_covariance(&pixels, 1 / survey->readings[i].gauge, covariance);
         }
 }
 

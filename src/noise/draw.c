@@ -16,18 +16,19 @@ typedef struct between {
 
 static float clamp(float x, float highest) { return x > 0 ? (x < highest ? x : highest) : 0; }
 
-static between locate(int pixel, float step, int count) {
-    float position = clamp(((float)pixel - (DP_PATCH - 1) / 2.F) / step, (float)(count - 1));
+static between locate(int pixel, int spacing, float step, int count) {
+    float centre = (float)((DP_PATCH - 1) * spacing) / 2;
+    float position = clamp(((float)pixel - centre) / step, (float)(count - 1));
     int first = (int)position;
     return (between){first, dp_min(first + 1, count - 1), position - (float)first};
 }
 
 static between locate_row(const dp_noise *noise, int y) {
-    return locate(y, noise->grid.row_step, noise->grid.rows);
+    return locate(y, noise->grid.spacing, noise->grid.row_step, noise->grid.rows);
 }
 
 static between locate_column(const dp_noise *noise, int x) {
-    return locate(x, noise->grid.column_step, noise->grid.columns);
+    return locate(x, noise->grid.spacing, noise->grid.column_step, noise->grid.columns);
 }
 
 static inline float mix(float a, float b, float along) { return a + along * (b - a); }

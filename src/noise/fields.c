@@ -4,6 +4,8 @@
 #include "base/memory.h"
 #include "base/random.h"
 
+#include <stdlib.h>
+
 enum { AREA = DP_FIELD * DP_FIELD };
 
 /* One direction's power at a radius in patch bins. Towards zero frequency it may fall, as the ramp
@@ -23,7 +25,7 @@ static float power_at(const dp_analyser *analyser, const dp_noise_kind *kind, in
 
 /* Sets each frequency's amplitude exactly, with a random phase, and adds up the variance by band.
  */
-static void fill_spectrum(const dp_analyser *analyser, const dp_noise_kind *kind, int direction,
+static void fill_spectrum(const dp_analyser *analyser, const dp_noise *noise, int direction,
                           const float *angles, float *re, float *im, float *bands) {
     for (int i = 0; i < AREA; i++) {
         int row = i / DP_FIELD, column = i % DP_FIELD;
@@ -32,10 +34,12 @@ static void fill_spectrum(const dp_analyser *analyser, const dp_noise_kind *kind
             continue;
         float share = dp_direction_share(direction, angles[i]);
         re[i] = im[i] = re[mirror] = im[mirror] = 0;
-        if (share == 0)
+        int fx = abs(dp_fft_signed(column, DP_FIELD)), spacing = noise->grid.spacing;
+        if (share == 0 || dp_max(row, fx) * spacing > DP_FIELD / 2)
             continue;
-        float radius = hypotf((float)row, (float)dp_fft_signed(column, DP_FIELD)) / DP_FIELD;
-        float power = share * power_at(analyser, kind, direction, radius * DP_PATCH);
+        float radius = hypotf((float)row, (float)fx) / DP_FIELD;
+        float power = share * power_at(analyser, &noise->kind, direction,
+                                       radius * (float)(DP_PATCH * spacing));
         float phase = mirror == i ? 0 : (float)(2 * DP_PI) * dp_uniform(direction, i);
         re[i] = re[mirror] = sqrtf(power) * cosf(phase);
         im[i] = sqrtf(power) * sinf(phase);
@@ -83,7 +87,7 @@ bool dp_make_fields(const dp_analyser *analyser, dp_noise *noise) {
                 atan2f((float)row, (float)dp_fft_signed(column, DP_FIELD));
     for (int d = 0; d < DP_DIRECTIONS; d++) {
         float bands[DP_NOISE_BANDS] = {0}, variance = 0;
-        fill_spectrum(analyser, kind, d, angles, work, &work[AREA], bands);
+        fill_spectrum(analyser, noise, d, angles, work, &work[AREA], bands);
         for (int band = 0; band < DP_NOISE_BANDS; band++) {
             variance += bands[band];
             noise->summary.bands[band] += bands[band];

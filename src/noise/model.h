@@ -8,9 +8,11 @@ enum { DP_CURVE_POINTS = 64 };
 
 /* What the slices of a scan have in common. */
 typedef struct dp_noise_kind {
-    bool filtered;                        /* the spectrum is not flat */
-    bool streaky;                         /* its directions change from place to place */
+    bool filtered;   /* the spectrum is not flat */
+    bool too_smooth; /* the quietest patches hold only low frequencies: sample more sparsely */
+    bool streaky;    /* its directions change from place to place */
     float rings[DP_RINGS];                /* power, of mean 1 over the spectrum */
+    bool gauges[DP_RINGS];                /* whether the level is read in this ring */
     float polar[DP_DIRECTIONS][DP_RINGS]; /* each direction's power, relative to its ring */
     float shares[DP_DIRECTIONS];          /* of the variance */
     float mixing[3][3];                   /* makes the channels from independent noises */
@@ -43,18 +45,20 @@ void dp_find_limits(const dp_survey *survey, float limits[2]);
 bool dp_looks_drawn(const dp_survey *survey);
 
 /* spectrum.c */
+/* The rings from the first up to this count hold the noise; beyond lie rounding and aliasing. */
+int dp_rings_in_band(const dp_noise_kind *kind);
 void dp_white_spectrum(dp_noise_kind *kind);
 /* Leaves the survey's readings up to date. */
 void dp_find_spectrum(const dp_survey *survey, const float *weights, dp_noise_kind *kind);
 
 /* reading.c */
 typedef struct dp_bands {
-    float inner[DP_BINS], outer[DP_BINS], directions[DP_DIRECTIONS][DP_BINS];
+    float probe[DP_BINS], gauge[DP_BINS], directions[DP_DIRECTIONS][DP_BINS];
 } dp_bands;
 void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_bands *bands);
 void dp_take_readings(const dp_survey *survey, const dp_noise_kind *kind);
-/* From 1, where `inner` is no more than `outer`, towards 0. */
-float dp_trust_in_tilt(float inner, float outer);
+/* From 1, where `probe` is no more than `gauge`, towards 0. */
+float dp_trust_in_tilt(float probe, float gauge);
 
 /* channels.c */
 void dp_find_mixing(const dp_survey *survey, dp_noise *noise);

@@ -64,7 +64,7 @@ static bool fill_model(const dp_survey *survey, float given_sigma, dp_noise *noi
     if (!dp_make_fields(&survey->analyser, noise))
         return false;
     find_maps(survey, readable, noise);
-    if (readable && noise->channels == 3)
+    if (readable && noise->summary.sigma > 0 && noise->channels == 3)
         dp_find_mixing(survey, noise);
     return true;
 }
@@ -78,10 +78,10 @@ static void follow_model(const dp_survey *survey, const dp_noise *scan_noise, dp
     find_maps(survey, readable, noise);
 }
 
-static dp_status build(const dp_image *image, int threads, float given_sigma,
+static dp_status build(const dp_image *image, int spacing, int threads, float given_sigma,
                        const dp_noise *scan_noise, dp_noise **result, dp_error *error) {
     *result = NULL;
-    dp_survey *survey = dp_survey_create(image, threads);
+    dp_survey *survey = dp_survey_create(image, spacing, threads);
     dp_noise *noise = survey ? create_model(survey) : NULL;
     if (noise && scan_noise)
         follow_model(survey, scan_noise, noise);
@@ -96,16 +96,31 @@ static dp_status build(const dp_image *image, int threads, float given_sigma,
 }
 
 dp_status dp_noise_estimate(const dp_image *image, int threads, dp_noise **noise, dp_error *error) {
-    return build(image, dp_thread_count(threads), 0, NULL, noise, error);
+    enum { WIDEST_SPACING = 4 };
+    threads = dp_thread_count(threads);
+    dp_status status = build(image, 1, threads, 0, NULL, noise, error);
+    /* Noise whose grains are as large as a patch, as in a small field of view, shows its spectrum
+     * to patches that sample every second or fourth pixel. */
+    bool too_smooth = status == DP_OK && (*noise)->kind.too_smooth;
+    int room = dp_min(image->height, image->width) / (2 * DP_PATCH);
+    for (int spacing = 2; too_smooth && spacing <= dp_min(WIDEST_SPACING, room); spacing *= 2) {
+        dp_noise *coarse;
+        status = build(image, spacing, threads, 0, NULL, &coarse, error);
+        too_smooth = status == DP_OK && coarse->kind.too_smooth;
+        bool replaces = status != DP_OK || coarse->kind.filtered;
+        dp_noise_destroy(replaces ? *noise : coarse);
+        *noise = replaces ? coarse : *noise;
+    }
+    return status;
 }
 
 dp_status dp_noise_white(const dp_image *image, double sigma, dp_noise **noise, dp_error *error) {
-    return build(image, 1, (float)sigma, NULL, noise, error);
+    return build(image, 1, 1, (float)sigma, NULL, noise, error);
 }
 
 dp_status dp_noise_follow(const dp_noise *scan_noise, const dp_image *slice, dp_noise **noise,
                           dp_error *error) {
-    return build(slice, 1, 0, scan_noise, noise, error);
+    return build(slice, scan_noise->grid.spacing, 1, 0, scan_noise, noise, error);
 }
 
 void dp_noise_destroy(dp_noise *noise) {
@@ -123,7 +138,7 @@ float dp_noise_distance(const dp_noise_summary *a, const dp_noise_summary *b) {
     return fmaxf(moved, fabsf(a->channel_correlation - b->channel_correlation) / 2);
 }
 
-/* Noise that two slices share cancels in their difference. Both are read in the outer band. */
+/* Noise that two slices share cancels in their difference. Both are read in the gauge band. */
 static double correlate(const dp_survey *survey, const dp_noise *noise, const dp_image *neighbour) {
     dp_bands bands;
     dp_make_bands(&survey->analyser, &noise->kind, &bands);
@@ -143,12 +158,12 @@ static double correlate(const dp_survey *survey, const dp_noise *noise, const dp
             for (int k = 0; k < DP_PATCH_PIXELS; k++)
                 pixels.values[c][k] -= others.values[c][k];
         dp_patch_measure(&survey->analyser, &pixels, survey->unit, &difference);
-        float inner = dp_patch_band(own, bands.inner) + dp_patch_band(&other, bands.inner);
-        float outer = dp_patch_band(own, bands.outer) + dp_patch_band(&other, bands.outer);
-        if (!(outer > 0))
+        float probe = dp_patch_band(own, bands.probe) + dp_patch_band(&other, bands.probe);
+        float gauge = dp_patch_band(own, bands.gauge) + dp_patch_band(&other, bands.gauge);
+        if (!(gauge > 0))
             continue;
-        double weight = noise->weights[i] * dp_trust_in_tilt(inner, outer);
-        unshared += weight * dp_patch_band(&difference, bands.outer) / outer;
+        double weight = noise->weights[i] * dp_trust_in_tilt(probe, gauge);
+        unshared += weight * dp_patch_band(&difference, bands.gauge) / gauge;
         total += weight;
     }
     return total > 0 ? fmax(1 - unshared / total, 0) : 0;
@@ -157,7 +172,7 @@ static double correlate(const dp_survey *survey, const dp_noise *noise, const dp
 dp_status dp_noise_slice_correlation(const dp_noise *noise, const dp_image *slice,
                                      const dp_image *neighbour, double *correlation,
                                      dp_error *error) {
-    dp_survey *survey = dp_survey_create(slice, 1);
+    dp_survey *survey = dp_survey_create(slice, noise->grid.spacing, 1);
     if (!survey)
         return dp_fail_memory(error);
     *correlation = correlate(survey, noise, neighbour);

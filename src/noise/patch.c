@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { HALF = DP_PATCH / 2 + 1, HALF_PADDED = 12, BLOCK = 4 };
+enum { HALF = DP_PATCH / 2 + 1, HALF_PADDED = 12, INNER = DP_PATCH - 1, BLOCK = 4 };
 
 /* Noise, even clipped at its mean or rounded to its deviation, repeats fewer values than this. */
 static const float MOST_REPEATS = 0.6F;
@@ -90,19 +90,20 @@ void dp_analyser_init(dp_analyser *analyser) {
         analyser->ring_radius[ring] /= analyser->ring_count[ring];
 }
 
-void dp_patch_load(const dp_image *image, int top, int left, dp_pixels *pixels) {
+void dp_patch_load(const dp_image *image, int top, int left, int spacing, dp_pixels *pixels) {
     int channels = pixels->channels = image->channels;
     for (int y = 0; y < DP_PATCH; y++) {
-        size_t start = (size_t)dp_reflect(top + y, image->height) * image->width * channels;
+        size_t start =
+            (size_t)dp_reflect(top + y * spacing, image->height) * image->width * channels;
         const float *row = image->pixels + start;
-        if (channels == 1 && left + DP_PATCH <= image->width) {
+        if (channels == 1 && spacing == 1 && left + DP_PATCH <= image->width) {
             memcpy(&pixels->values[0][y * DP_PATCH], row + left, DP_PATCH * sizeof *row);
             continue;
         }
         for (int x = 0; x < DP_PATCH; x++)
             for (int c = 0; c < channels; c++)
                 pixels->values[c][y * DP_PATCH + x] =
-                    row[dp_reflect(left + x, image->width) * channels + c];
+                    row[dp_reflect(left + x * spacing, image->width) * channels + c];
     }
 }
 
@@ -157,21 +158,48 @@ static bool is_partly_constant(const dp_pixels *pixels) {
     return false;
 }
 
-/* The mean magnitude over the root mean square, against a Gaussian's. */
-static float measure_normality(const dp_pixels *pixels, float scale) {
-    enum { SPAN = DP_PATCH_PIXELS - DP_PATCH - 1, COUNT = (DP_PATCH - 1) * (DP_PATCH - 1) };
+typedef struct moments {
+    float magnitude, square;
+} moments;
+
+/* Of (a - b) - (c - d) - shift, where the letters are pixels at these offsets from each pixel. */
+static inline void add_moments(const float *values, const int offsets[3], float shift, float scale,
+                               moments *sums) {
     float magnitude = 0, square = 0;
-    for (int c = 0; c < pixels->channels; c++) {
 #pragma omp simd reduction(+ : magnitude, square)
-        for (int i = 0; i < SPAN; i++) {
-            float detail = dp_patch_detail(pixels->values[c], i) * scale;
-            detail = (i & (DP_PATCH - 1)) == DP_PATCH - 1 ? 0 : detail;
-            magnitude += fabsf(detail);
-            square += detail * detail;
-        }
+    for (int i = 0; i < DP_PATCH_PIXELS - DP_PATCH - 1; i++) {
+        float difference = (values[i] - values[i + offsets[0]]) -
+                           (values[i + offsets[1]] - values[i + offsets[2]]) - shift;
+        difference = (i & (DP_PATCH - 1)) == DP_PATCH - 1 ? 0 : difference * scale;
+        magnitude += fabsf(difference);
+        square += difference * difference;
     }
-    float gaussian = square * (float)(COUNT * pixels->channels * 2 / DP_PI);
-    return square > 0 ? magnitude / sqrtf(gaussian) : 0;
+    sums->magnitude += magnitude;
+    sums->square += square;
+}
+
+/* The mean magnitude over the root mean square, against a Gaussian's. */
+static float normality_of(moments sums, int channels) {
+    float gaussian = sums.square * (float)(INNER * INNER * channels * 2 / DP_PI);
+    return gaussian > 0 ? sums.magnitude / sqrtf(gaussian) : 0;
+}
+
+static void measure_normality(const dp_pixels *pixels, float scale, dp_patch *patch) {
+    moments mixed = {0}, across = {0}, down = {0};
+    for (int c = 0; c < pixels->channels; c++) {
+        const float *values = pixels->values[c];
+        float mean_across = 0, mean_down = 0;
+        for (int k = 0; k < INNER; k++) {
+            mean_across += (values[k * DP_PATCH] - values[k * DP_PATCH + INNER]) / (INNER * INNER);
+            mean_down += (values[k] - values[INNER * DP_PATCH + k]) / (INNER * INNER);
+        }
+        add_moments(values, (int[]){1, DP_PATCH, DP_PATCH + 1}, 0, scale, &mixed);
+        add_moments(values, (int[]){1, 0, 0}, mean_across, scale, &across);
+        add_moments(values, (int[]){DP_PATCH, 0, 0}, mean_down, scale, &down);
+    }
+    patch->normality = normality_of(mixed, pixels->channels);
+    patch->slope_normality =
+        (normality_of(across, pixels->channels) + normality_of(down, pixels->channels)) / 2;
 }
 
 void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, float unit,
@@ -180,7 +208,7 @@ void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, floa
         patch->share_at_extreme[0] + patch->share_at_extreme[1] > MOST_REPEATS)
         return;
     float scale = 1 / unit;
-    patch->normality = measure_normality(pixels, scale);
+    measure_normality(pixels, scale, patch);
     for (int c = 0; c < pixels->channels; c++) {
         float values[DP_PATCH_PIXELS], trend[3];
         for (int i = 0; i < DP_PATCH_PIXELS; i++)
@@ -198,6 +226,14 @@ void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, floa
     /* Beyond these bounds it is no noise of this image's, and later sums could overflow. */
     float total = dp_patch_band(patch, analyser->count);
     patch->usable = total > 1e-8F && total < 1e18F;
+}
+
+void dp_average_rings(const dp_analyser *analyser, const float *power, float *rings) {
+    memset(rings, 0, DP_RINGS * sizeof *rings);
+    for (int bin = 0; bin < DP_BINS; bin++) {
+        int ring = analyser->ring[bin];
+        rings[ring] += power[bin] * analyser->count[bin] / analyser->ring_count[ring];
+    }
 }
 
 float dp_patch_band(const dp_patch *patch, const float *weights) {

@@ -36,8 +36,9 @@ typedef struct dp_patch {
     bool usable; /* finite, and nowhere constant: the fields below `mean` hold only then */
     float mean;
     float extreme[2], share_at_extreme[2]; /* the lowest value and the highest */
-    float normality;                       /* of the finest detail: 1 if Gaussian, less at edges */
-    float power[DP_BINS];                  /* mean over channels, in squared `unit`s */
+    float normality,
+        slope_normality;  /* of second and first differences: 1 if Gaussian, less at edges */
+    float power[DP_BINS]; /* mean over channels, in squared `unit`s */
 } dp_patch;
 
 void dp_analyser_init(dp_analyser *analyser);
@@ -45,16 +46,14 @@ void dp_analyser_init(dp_analyser *analyser);
 /* The share of a frequency at this angle that belongs to one direction. The shares sum to 1. */
 float dp_direction_share(int direction, float angle);
 
-/* Mirrors an image that is smaller than the patch. */
-void dp_patch_load(const dp_image *image, int top, int left, dp_pixels *pixels);
+/* Takes every `spacing`th pixel. Mirrors an image that is smaller than the patch. */
+void dp_patch_load(const dp_image *image, int top, int left, int spacing, dp_pixels *pixels);
 
 void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, float unit,
                       dp_patch *patch);
 
+/* The mean power in each ring. */
+void dp_average_rings(const dp_analyser *analyser, const float *power, float *rings);
+
 /* The spectrum, weighted bin by bin. */
 float dp_patch_band(const dp_patch *patch, const float *weights);
-
-/* The mixed second difference at `i`, which is not in the last row or column. */
-static inline float dp_patch_detail(const float *values, int i) {
-    return (values[i] - values[i + 1]) - (values[i + DP_PATCH] - values[i + DP_PATCH + 1]);
-}

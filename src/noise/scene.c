@@ -77,19 +77,27 @@ static bool piles_up(const dp_survey *survey, int side, float limit) {
     return at_limit > 2 * at_next;
 }
 
+/* A patch beside padding may hold a sliver of it. */
+static bool is_clear_of_padding(const dp_survey *survey, int patch) {
+    int neighbours[9];
+    return dp_survey_neighbours(survey, patch, neighbours) == 9;
+}
+
 static float find_limit(const dp_survey *survey, int side) {
     float sign = side ? 1 : -1, *extremes = survey->maps[0];
     for (int i = 0; i < survey->count; i++) {
         const dp_patch *patch = &survey->patches[i];
-        bool repeated = patch->usable && patch->share_at_extreme[side] > 0.02F;
+        bool repeated = patch->share_at_extreme[side] > 0.02F && is_clear_of_padding(survey, i);
         extremes[i] = repeated ? sign * patch->extreme[side] : NAN;
     }
     float limit = dp_survey_quantile(survey, extremes, 0.7F);
-    /* A few patches may go beyond it: those that touch padding or an overlay. */
-    int at = 0, beyond = 0;
+    int at = 0, beyond = 0; /* a few may go beyond it, under an overlay */
     for (int i = 0; i < survey->count; i++) {
-        at += survey->patches[i].usable && sign * survey->patches[i].extreme[side] == limit;
-        beyond += survey->patches[i].usable && sign * survey->patches[i].extreme[side] > limit;
+        float extreme = sign * survey->patches[i].extreme[side];
+        if (extreme >= limit && is_clear_of_padding(survey, i)) {
+            at += extreme == limit;
+            beyond += extreme > limit;
+        }
     }
     bool clipped = at > 4 * beyond && piles_up(survey, side, sign * limit);
     return sign * (clipped ? limit : INFINITY);

@@ -7,7 +7,13 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MOST_PATCHES = 128, SMALL_IMAGE = 128 * 128, SMALLEST_SIDE = 8, MOST_BLUR_RADIUS = 32 };
+enum {
+    SAMPLES = 2048,
+    MOST_PATCHES = 128,
+    SMALL_IMAGE = 128 * 128,
+    SMALLEST_SIDE = 8,
+    MOST_BLUR_RADIUS = 32
+};
 
 /* Hoare's selection. Reorders `values`. */
 static float select_rank(float *values, int count, int rank) {
@@ -32,7 +38,6 @@ static float select_rank(float *values, int count, int rank) {
 }
 
 static float typical_step(const dp_image *image) {
-    enum { SAMPLES = 2048 };
     size_t size = (size_t)image->height * image->width * image->channels;
     float steps[SAMPLES];
     int count = 0;
@@ -45,17 +50,18 @@ static float typical_step(const dp_image *image) {
     return count ? select_rank(steps, count, count / 2) : 1;
 }
 
-static int place_patches(int side, int stride, float *step) {
-    int room = dp_max(side - DP_PATCH, 0);
+static int place_patches(int side, int span, int stride, float *step) {
+    int room = dp_max(side - span, 0);
     int count = dp_min(dp_ceil_div(room, stride) + 1, MOST_PATCHES);
-    *step = count > 1 ? (float)room / (float)(count - 1) : DP_PATCH;
+    *step = count > 1 ? (float)room / (float)(count - 1) : (float)span;
     return count;
 }
 
 void dp_survey_load(const dp_survey *survey, const dp_image *image, int patch, dp_pixels *pixels) {
     int row = patch / survey->grid.columns, column = patch % survey->grid.columns;
     dp_patch_load(image, (int)lrintf((float)row * survey->grid.row_step),
-                  (int)lrintf((float)column * survey->grid.column_step), pixels);
+                  (int)lrintf((float)column * survey->grid.column_step), survey->grid.spacing,
+                  pixels);
 }
 
 static void measure_row(void *context, int row, int thread) {
@@ -70,14 +76,17 @@ static void measure_row(void *context, int row, int thread) {
     }
 }
 
-dp_survey *dp_survey_create(const dp_image *image, int threads) {
+dp_survey *dp_survey_create(const dp_image *image, int spacing, int threads) {
     dp_survey *survey = dp_alloc(1, sizeof *survey);
     if (!survey)
         return NULL;
-    int stride = image->height * image->width <= SMALL_IMAGE ? DP_PATCH / 4 : DP_PATCH / 2;
+    int span = DP_PATCH * spacing;
+    int stride =
+        image->height * image->width <= SMALL_IMAGE * spacing * spacing ? span / 4 : span / 2;
+    survey->grid.spacing = spacing;
     survey->image = image;
-    survey->grid.rows = place_patches(image->height, stride, &survey->grid.row_step);
-    survey->grid.columns = place_patches(image->width, stride, &survey->grid.column_step);
+    survey->grid.rows = place_patches(image->height, span, stride, &survey->grid.row_step);
+    survey->grid.columns = place_patches(image->width, span, stride, &survey->grid.column_step);
     size_t count = survey->count = dp_grid_count(survey->grid);
     survey->patches = dp_alloc(count, sizeof *survey->patches);
     survey->readings = dp_alloc(count, sizeof *survey->readings);
@@ -121,7 +130,8 @@ int dp_survey_neighbours(const dp_survey *survey, int patch, int neighbours[9]) 
 }
 
 float dp_survey_independent(const dp_survey *survey, float count) {
-    const float reach = 10; /* tapered patches this far apart share little */
+    float reach =
+        10.F * (float)survey->grid.spacing; /* tapered patches this far apart share little */
     float density =
         fminf(survey->grid.row_step / reach, 1) * fminf(survey->grid.column_step / reach, 1);
     return 1 + fmaxf(count - 1, 0) * density;
@@ -140,6 +150,13 @@ float dp_survey_quantile(const dp_survey *survey, const float *map, float share)
 static void add_scaled(float *restrict sum, const float *restrict values, float scale, int count) {
     for (int i = 0; i < count; i++)
         sum[i] += scale * values[i];
+}
+
+void dp_survey_sum_power(const dp_survey *survey, const float *weights, float *power) {
+    memset(power, 0, DP_BINS * sizeof *power);
+    for (int i = 0; i < survey->count; i++)
+        if (weights[i] > 0)
+            add_scaled(power, survey->patches[i].power, weights[i], DP_BINS);
 }
 
 void dp_survey_blur(const dp_survey *survey, float *map, float deviation) {

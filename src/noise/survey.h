@@ -5,18 +5,20 @@
 
 typedef struct dp_grid {
     int rows, columns;
+    int spacing;                 /* of the pixels that a patch samples */
     float row_step, column_step; /* in pixels; the first patch is at the image's corner */
 } dp_grid;
 
 static inline int dp_grid_count(dp_grid grid) { return grid.rows * grid.columns; }
 
-/* What a patch reads once its spectrum is divided by the noise's. On pure noise `inner`, `outer`
- * and each direction are all the variance; structure raises `inner` most. */
+/* What a patch reads once its spectrum is divided by the noise's. On pure noise `probe`, `gauge`
+ * and each direction are all the variance; structure raises `probe` most. */
 typedef struct dp_reading {
-    float inner, outer;               /* the lower and the upper half of the noise's band */
-    float pooled_inner, pooled_outer; /* with the eight neighbours */
+    float probe, gauge;               /* the rings where structure shows most, and least */
+    float pooled_probe, pooled_gauge; /* with the eight neighbours */
     float directions[DP_DIRECTIONS];  /* of mean 1 */
-    float anisotropy;                 /* variance of the pooled directions */
+    float kept; /* share of the variance left by clipping, allowed for above */
+    float normality, slope_normality; /* the patch's, with clipping allowed for */
     float trust;                      /* near 1 if it looks like noise alone; 0 if not usable */
 } dp_reading;
 
@@ -36,7 +38,7 @@ typedef struct dp_survey {
 } dp_survey;
 
 /* NULL if memory is short. `image` must outlive it. */
-dp_survey *dp_survey_create(const dp_image *image, int threads);
+dp_survey *dp_survey_create(const dp_image *image, int spacing, int threads);
 void dp_survey_destroy(dp_survey *survey);
 
 /* Loads a patch from `image`, which has the shape of the surveyed one. */
@@ -44,6 +46,9 @@ void dp_survey_load(const dp_survey *survey, const dp_image *image, int patch, d
 
 /* Lists the usable patches among one and its eight neighbours, and returns how many. */
 int dp_survey_neighbours(const dp_survey *survey, int patch, int neighbours[9]);
+
+/* The weighted sum of the patches' spectra. */
+void dp_survey_sum_power(const dp_survey *survey, const float *weights, float *power);
 
 /* How many independent patches `count` overlapping ones are worth. */
 float dp_survey_independent(const dp_survey *survey, float count);
