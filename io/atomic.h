@@ -16,7 +16,7 @@ typedef struct dp_atomic {
     FILE *file; /* write here; NULL for a folder */
     char path[PATH_MAX], partial[PATH_MAX];
     int lock;
-    bool open, force;
+    bool open, force, folder;
 } dp_atomic;
 
 /* Whether dp_atomic_open would succeed. Leaves nothing behind. */
@@ -29,6 +29,8 @@ dp_status dp_atomic_open(dp_atomic *atomic, const char *path, const dp_overwrite
  * nothing but files whose names `replaceable` accepts. */
 dp_status dp_atomic_open_folder(dp_atomic *atomic, const char *path, const dp_overwrite *overwrite,
                                 bool (*replaceable)(const char *name), dp_error *error);
+
+dp_status dp_atomic_require_space(const dp_atomic *atomic, double bytes, dp_error *error);
 
 /* Reports any earlier failed write to `file`, so callers need not check each. Ends the atomic,
  * whatever it returns. */

@@ -33,7 +33,7 @@ typedef struct dp_geometry {
     double spacing[3];  /* between columns, rows and slices, in mm; 0 where unknown */
     bool placed;        /* whether the rest is known */
     double origin[3];   /* the first pixel's centre, in DICOM's patient axes (LPS) */
-    double steps[3][3]; /* the move to the next column, row and (on average) slice */
+    double steps[3][3]; /* the move to the next column, row and (from the first) slice */
     double thickness;   /* of a slice; 0 if unknown */
     double tilt;        /* degrees between the slices' normal and the stack */
     bool uneven;        /* the gaps between slices differ */
@@ -122,6 +122,9 @@ dp_status dp_output_commit(dp_output *output, dp_error *error);
 
 /* How many pixels so far lay outside what the output's type or window holds. */
 size_t dp_output_clamped(const dp_output *output);
+
+/* What the user should know of this output, or NULL. */
+const char *dp_output_note(const dp_output *output);
 
 /* Removes whatever was not committed. Accepts NULL, as dp_input_close does. */
 void dp_output_close(dp_output *output);
