@@ -13,8 +13,9 @@ static bool is_dicom(const uint8_t *head) {
 }
 
 static bool is_nifti(const uint8_t *head) {
-    return HAS(head, 0, "\x1f\x8b") || HAS(head, 0, "\x5c\x01\0\0") || HAS(head, 0, "\0\0\x01\x5c") ||
-           HAS(head, 0, "\x1c\x02\0\0") || HAS(head, 0, "\0\0\x02\x1c");
+    return HAS(head, 0, "\x1f\x8b") || HAS(head, 0, "\x5c\x01\0\0") ||
+           HAS(head, 0, "\0\0\x01\x5c") || HAS(head, 0, "\x1c\x02\0\0") ||
+           HAS(head, 0, "\0\0\x02\x1c");
 }
 
 static bool is_tiff(const uint8_t *head) {
@@ -34,17 +35,50 @@ static bool is_jpeg(const uint8_t *head) { return HAS(head, 0, "\xff\xd8\xff"); 
 /* The build defines each DP_..._CODEC as its codec's address, or NULL. DICOM comes before TIFF,
  * since a DICOM preamble may hold a TIFF header. */
 const dp_format dp_formats[] = {
-    {"NPY", {".npy"}, is_npy, &dp_npy_codec, .types = ~0U, .alpha = true, .stacks = true,
-     .any_shape = true, .uncompressed = true},
-    {"DICOM", {".dcm", ".dicom", ".ima"}, is_dicom, DP_DICOM_CODEC, "DCMTK and OpenJPEG",
-     .types = TYPE(UINT8) | TYPE(UINT16) | TYPE(INT16), .uncompressed = true, .folders = true},
-    {"NIfTI", {".nii", ".nii.gz"}, is_nifti, DP_NIFTI_CODEC, "libnifti2 and zlib",
-     .types = INTEGERS | TYPE(FLOAT32) | TYPE(FLOAT64), .alpha = true, .stacks = true,
-     .scales = true, .uncompressed = true},
-    {"TIFF", {".tif", ".tiff", ".btf"}, is_tiff, DP_TIFF_CODEC, "libtiff",
-     .types = INTEGERS | TYPE(FLOAT16) | TYPE(FLOAT32) | TYPE(FLOAT64), .alpha = true,
-     .stacks = true, .several_series = true, .folders = true, .keeps_names = true},
-    {"PNG", {".png"}, is_png, DP_PNG_CODEC, "libpng", .types = TYPE(UINT8) | TYPE(UINT16),
+    {"NPY",
+     {".npy"},
+     is_npy,
+     &dp_npy_codec,
+     .types = ~0U,
+     .alpha = true,
+     .stacks = true,
+     .any_shape = true,
+     .uncompressed = true},
+    {"DICOM",
+     {".dcm", ".dicom", ".ima"},
+     is_dicom,
+     DP_DICOM_CODEC,
+     "DCMTK and OpenJPEG",
+     .types = TYPE(UINT8) | TYPE(UINT16) | TYPE(INT16),
+     .uncompressed = true,
+     .folders = true},
+    {"NIfTI",
+     {".nii", ".nii.gz"},
+     is_nifti,
+     DP_NIFTI_CODEC,
+     "libnifti2 and zlib",
+     .types = INTEGERS | TYPE(FLOAT32) | TYPE(FLOAT64),
+     .alpha = true,
+     .stacks = true,
+     .scales = true,
+     .uncompressed = true},
+    {"TIFF",
+     {".tif", ".tiff", ".btf"},
+     is_tiff,
+     DP_TIFF_CODEC,
+     "libtiff",
+     .types = INTEGERS | TYPE(FLOAT16) | TYPE(FLOAT32) | TYPE(FLOAT64),
+     .alpha = true,
+     .stacks = true,
+     .several_series = true,
+     .folders = true,
+     .keeps_names = true},
+    {"PNG",
+     {".png"},
+     is_png,
+     DP_PNG_CODEC,
+     "libpng",
+     .types = TYPE(UINT8) | TYPE(UINT16),
      .alpha = true},
     {"JPEG", {".jpg", ".jpeg"}, is_jpeg, DP_JPEG_CODEC, "libjpeg", .types = TYPE(UINT8)},
 };

@@ -26,10 +26,10 @@ static dp_status fetch_plane(const dp_series *series, int plane, bool from_spool
     dp_input *input = series->input;
     size_t bytes = dp_source_bytes(series);
     input->plane_series = NULL;
-    dp_status status =
-        from_spool ? dp_read_at(input->spool, series->spool_offset + plane * (int64_t)bytes,
-                                input->plane, bytes, error)
-                   : input->format->codec->read(series, plane, input->plane, error);
+    dp_status status = from_spool
+                           ? dp_read_at(input->spool, series->spool_offset + plane * (int64_t)bytes,
+                                        input->plane, bytes, error)
+                           : input->format->codec->read(series, plane, input->plane, error);
     DP_TRY(dp_blame(status, dp_plane_path(series, plane), error));
     input->plane_series = series;
     input->plane_index = plane;
@@ -113,8 +113,7 @@ static dp_status spool_plane(const dp_series *series, int64_t *spooled, dp_error
 
 static dp_status survey_series(dp_series *series, int64_t *spooled, dp_error *error) {
     dp_series_info *info = &series->info;
-    series->volumes =
-        dp_arena_alloc(&series->input->arena, info->volumes, sizeof *series->volumes);
+    series->volumes = dp_arena_alloc(&series->input->arena, info->volumes, sizeof *series->volumes);
     if (!series->volumes)
         return dp_blame(dp_fail_memory(error), series->path, error);
     for (int v = 0; v < info->volumes; v++)

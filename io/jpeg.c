@@ -101,8 +101,8 @@ static dp_status read_header(dp_input *input, jpeg_file *file, dp_error *error) 
     jpeg_read_header(decoder, TRUE);
     if (decoder->num_components != 1 && decoder->num_components != 3)
         return dp_fail(error, DP_ERROR_UNSUPPORTED, "CMYK JPEG is not supported; save it as RGB");
-    dp_claim claim = {1,       1, decoder->image_height, decoder->image_width, decoder->num_components,
-                      DP_UINT8};
+    dp_claim claim = {
+        1, 1, decoder->image_height, decoder->image_width, decoder->num_components, DP_UINT8};
     dp_series *series;
     DP_TRY(dp_add_series(input, &claim, &series, error));
     /* Huffman coding takes at least a bit for each block of 64 pixels. */
@@ -183,7 +183,8 @@ static void write_rows(j_compress_ptr encoder, const dp_sink *sink, JSAMPROW sam
     jpeg_start_compress(encoder, TRUE);
     write_markers(encoder, sink);
     while (encoder->next_scanline < encoder->image_height) {
-        JSAMPROW row = samples + (size_t)encoder->next_scanline * encoder->image_width * sink->colours;
+        JSAMPROW row =
+            samples + (size_t)encoder->next_scanline * encoder->image_width * sink->colours;
         jpeg_write_scanlines(encoder, &row, 1);
     }
     jpeg_finish_compress(encoder);

@@ -96,8 +96,12 @@ static dp_status add_series(dp_input *input, npy_file *file, dp_series **series,
     int64_t channels = axis_size(layout, axes, 'C');
     if (channels != 1 && channels != 3 && (channels > 4 || header->type != DP_UINT8))
         *strchr(axes, 'C') = 'T';
-    dp_claim claim = {1, 1, axis_size(layout, axes, 'Y'), axis_size(layout, axes, 'X'),
-                      (int)axis_size(layout, axes, 'C'), header->type};
+    dp_claim claim = {1,
+                      1,
+                      axis_size(layout, axes, 'Y'),
+                      axis_size(layout, axes, 'X'),
+                      (int)axis_size(layout, axes, 'C'),
+                      header->type};
     DP_TRY(dp_add_series(input, &claim, series, error));
 
     int64_t stack[DP_MAX_RANK];

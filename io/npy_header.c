@@ -66,7 +66,8 @@ dp_status dp_read_npy_header(FILE *file, dp_npy_header *header, dp_error *error)
     const char *order = find_value(text, "fortran_order");
     if (*order != 'T' && *order != 'F')
         return dp_fail_damaged(error, "its header gives no order");
-    *header = (dp_npy_header){.fortran = *order == 'T', .offset = 8 + (int64_t)length_size + length};
+    *header =
+        (dp_npy_header){.fortran = *order == 'T', .offset = 8 + (int64_t)length_size + length};
     DP_TRY(parse_type(find_value(text, "descr"), header, error));
     return parse_shape(find_value(text, "shape"), header, error);
 }

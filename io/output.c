@@ -101,7 +101,8 @@ static dp_status plan_series(dp_output *output, int index, dp_error *error) {
 
 static dp_status protect_input(dp_output *output, dp_error *error) {
     dp_overwrite *overwrite = &output->options.overwrite;
-    const char **inputs = dp_arena_alloc(&output->arena, overwrite->input_count + 1, sizeof *inputs);
+    const char **inputs =
+        dp_arena_alloc(&output->arena, overwrite->input_count + 1, sizeof *inputs);
     if (!inputs)
         return dp_fail_memory(error);
     for (int i = 0; i < overwrite->input_count; i++)

@@ -37,7 +37,11 @@ static dp_status read_header(dp_input *input, png_file *file, dp_error *error) {
     png_set_user_limits(png, PNG_UINT_31_MAX, PNG_UINT_31_MAX); /* ours are checked below */
     keep_chunks(png);
     png_read_info(png, info);
-    dp_claim claim = {1, 1, png_get_image_height(png, info), png_get_image_width(png, info), 1,
+    dp_claim claim = {1,
+                      1,
+                      png_get_image_height(png, info),
+                      png_get_image_width(png, info),
+                      1,
                       png_get_bit_depth(png, info) == 16 ? DP_UINT16 : DP_UINT8};
     DP_TRY(dp_check_claim(&claim, error));
     if ((int64_t)png_get_rowbytes(png, info) * claim.height / DP_DEFLATE_RATIO > input->size)

@@ -12,12 +12,18 @@ static const struct {
     char kind;
     size_t size;
 } types[] = {
-    [DP_BOOL] = {"bool", 'b', 1},       [DP_UINT8] = {"uint8", 'u', 1},
-    [DP_INT8] = {"int8", 'i', 1},       [DP_UINT16] = {"uint16", 'u', 2},
-    [DP_INT16] = {"int16", 'i', 2},     [DP_UINT32] = {"uint32", 'u', 4},
-    [DP_INT32] = {"int32", 'i', 4},     [DP_UINT64] = {"uint64", 'u', 8},
-    [DP_INT64] = {"int64", 'i', 8},     [DP_FLOAT16] = {"float16", 'f', 2},
-    [DP_FLOAT32] = {"float32", 'f', 4}, [DP_FLOAT64] = {"float64", 'f', 8},
+    [DP_BOOL] = {"bool", 'b', 1},
+    [DP_UINT8] = {"uint8", 'u', 1},
+    [DP_INT8] = {"int8", 'i', 1},
+    [DP_UINT16] = {"uint16", 'u', 2},
+    [DP_INT16] = {"int16", 'i', 2},
+    [DP_UINT32] = {"uint32", 'u', 4},
+    [DP_INT32] = {"int32", 'i', 4},
+    [DP_UINT64] = {"uint64", 'u', 8},
+    [DP_INT64] = {"int64", 'i', 8},
+    [DP_FLOAT16] = {"float16", 'f', 2},
+    [DP_FLOAT32] = {"float32", 'f', 4},
+    [DP_FLOAT64] = {"float64", 'f', 8},
     [DP_LONG_DOUBLE] = {"longdouble", 'f', sizeof(long double)},
 };
 

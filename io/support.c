@@ -118,7 +118,8 @@ dp_status dp_write_scratch(FILE *file, int64_t offset, const void *bytes, size_t
 
 dp_status dp_read_at(FILE *file, int64_t offset, void *bytes, size_t size, dp_error *error) {
     for (size_t done = 0; done < size;) {
-        ssize_t count = pread(fileno(file), (char *)bytes + done, size - done, offset + (off_t)done);
+        ssize_t count =
+            pread(fileno(file), (char *)bytes + done, size - done, offset + (off_t)done);
         if (count == 0)
             return dp_fail_damaged(error, "it ends too soon");
         if (count > 0)
