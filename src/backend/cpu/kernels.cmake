@@ -1,6 +1,6 @@
 # Only these files get instruction-set flags; dispatch.c chooses among them at run time.
 function(kernel_set name)
-  set(flags -O3 -ffp-contract=fast ${ARGN})
+  set(flags -O3 -ffp-contract=fast -fno-tree-slp-vectorize ${ARGN})
   set_source_files_properties(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels/${name}.c
                               PROPERTIES COMPILE_OPTIONS "${flags}")
 endfunction()

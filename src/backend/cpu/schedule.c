@@ -8,7 +8,7 @@ static int knob(const char *name, int fallback) {
     return getenv(name) ? atoi(getenv(name)) : fallback;
 }
 
-enum { MAX_LANES = 128, MIN_SLICE = 32, MAX_UPCONV_SLICE = 64 };
+enum { MAX_LANES = 64, MIN_SLICE = 32, MAX_UPCONV_SLICE = 64 };
 
 /* Tiles of about `pixels` pixels, at most `width` wide, and at least 2 x 2 so that a reflected
  * border folds back into its own tile. */

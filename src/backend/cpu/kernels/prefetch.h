@@ -31,9 +31,7 @@ INLINE void add_area(prefetcher *p, area a) {
 /* Spreads the lines over as much work as the tile before took. */
 static __attribute__((noinline)) void prefetch_during(prefetcher *p, int work) {
     p->work += (float)work;
-    if (p->earlier == 0)
-        return;
-    p->due += 1.1F * p->lines * (float)work / p->earlier;
+    p->due += (float)work * (p->earlier > 0 ? 1.1F * p->lines / p->earlier : 1 / 48.F);
     while (p->due >= 1 && p->current < p->count) {
         area *a = &p->areas[p->current];
         ptrdiff_t offset = p->offset, end = offset + (ptrdiff_t)p->due * CACHE_LINE;

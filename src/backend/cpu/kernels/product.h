@@ -47,21 +47,22 @@ INLINE void advance(const product *p, row_cursor *cursor) {
     }
 }
 
-/* Rows past the last repeat it and are not stored. */
-INLINE void multiply_block(const product *p, const vec *panel, char *c, row_cursor *cursor,
+/* Rows past the last repeat it. */
+INLINE void multiply_block(const product *p, const vec *panel, char *c, row_cursor *next,
                            const int rows, const int vectors) {
     const char *a_rows[MAX_BLOCK_ROWS];
-    char *c_rows[MAX_BLOCK_ROWS];
+    char *volatile c_rows[MAX_BLOCK_ROWS]; /* kept out of the registers that the loop needs */
     vec block[MAX_BLOCK_ROWS][PANEL_VECTORS];
-    int stored = cursor->left;
+    row_cursor cursor = *next;
     UNROLL for (int i = 0; i < rows; i++) {
-        a_rows[i] = p->a + cursor->a;
-        c_rows[i] = c + cursor->c;
-        if (--cursor->left > 0)
-            advance(p, cursor);
-        UNROLL for (int v = 0; v < vectors; v++) block[i][v] =
-            p->accumulate ? load(c_rows[i] + v * sizeof(vec)) : splat(0);
+        a_rows[i] = p->a + cursor.a;
+        c_rows[i] = c + cursor.c;
+        UNROLL for (int v = 0; v < vectors; v++)
+            block[i][v] = p->accumulate ? load(c + cursor.c + v * sizeof(vec)) : splat(0);
+        if (--cursor.left > 0)
+            advance(p, &cursor);
     }
+    *next = cursor;
     for (int outer = 0; outer < p->runs[0].count; outer++)
         for (int inner = 0; inner < p->runs[1].count; inner++) {
             ptrdiff_t at = outer * p->runs[0].a + inner * p->runs[1].a;
@@ -71,30 +72,49 @@ INLINE void multiply_block(const product *p, const vec *panel, char *c, row_curs
             do {
                 UNROLL for (int i = 0; i < rows; i++) {
                     vec a = splat_word(a_rows[i] + at);
-                    UNROLL for (int v = 0; v < vectors; v++) block[i][v] =
-                        dot(block[i][v], a, b[v]);
+                    UNROLL for (int v = 0; v < vectors; v++) block[i][v] = dot(block[i][v], a, b[v]);
                 }
                 at += p->a_step;
                 b += vectors;
             } while (b < end);
         }
     UNROLL for (int i = 0; i < rows; i++) {
-        UNROLL for (int v = 0; v < vectors; v++) if (i < stored)
-            store(c_rows[i] + v * sizeof(vec), block[i][v]);
+        char *row = c_rows[i];
+        UNROLL for (int v = 0; v < vectors; v++) store(row + v * sizeof(vec), block[i][v]);
     }
 }
 
-INLINE void multiply_panel(prefetcher *ahead, const product *p, const vec *panel, char *c,
-                           const int vectors) {
+/* A function for each shape of block, so that its loop has the registers to itself. */
+typedef void block_kernel(const product *p, const vec *panel, char *c, row_cursor *cursor);
+enum { SHORT_BLOCK_ROWS = 4 };
+
+#define BLOCK_KERNELS(vectors) \
+    static void full_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) { \
+        multiply_block(p, b, c, at, block_rows(vectors), dp_min(vectors, PANEL_VECTORS)); \
+    } \
+    static void short_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) { \
+        multiply_block(p, b, c, at, SHORT_BLOCK_ROWS, dp_min(vectors, PANEL_VECTORS)); \
+    }
+BLOCK_KERNELS(1)
+BLOCK_KERNELS(2)
+BLOCK_KERNELS(3)
+BLOCK_KERNELS(4)
+
+static void multiply_panel(prefetcher *ahead, const product *p, const vec *panel, char *c,
+                           int vectors) {
+    static block_kernel *const kernels[][2] = {{full_block_1, short_block_1},
+                                               {full_block_2, short_block_2},
+                                               {full_block_3, short_block_3},
+                                               {full_block_4, short_block_4}};
+    int rows = block_rows(vectors);
+    int work = p->runs[0].count * p->runs[1].count * p->depth * vectors * rows;
     row_cursor cursor = {.left = p->rows[0].count * p->rows[1].count};
-    int work = p->runs[0].count * p->runs[1].count * p->depth * vectors * block_rows(vectors);
     while (cursor.left > 0) {
         if (ahead && ahead->count)
             prefetch_during(ahead, work);
-        if (cursor.left <= 4 || (cursor.left <= 8 && cursor.left > block_rows(vectors)))
-            multiply_block(p, panel, c, &cursor, 4, vectors);
-        else
-            multiply_block(p, panel, c, &cursor, block_rows(vectors), vectors);
+        bool ends_short = cursor.left <= SHORT_BLOCK_ROWS ||
+                          (cursor.left > rows && cursor.left <= 2 * SHORT_BLOCK_ROWS);
+        kernels[vectors - 1][ends_short](p, panel, c, &cursor);
     }
 }
 
@@ -120,14 +140,6 @@ static void multiply(prefetcher *ahead, product p) {
         ptrdiff_t vectors;
         const vec *panel = panel_column(p.b, p.first_column + column, &vectors);
         panel += p.first_depth * vectors;
-        char *c = p.c + column * sizeof(float);
-        if (vectors == 1)
-            multiply_panel(ahead, &p, panel, c, 1);
-        else if (vectors == 2 || PANEL_VECTORS == 2)
-            multiply_panel(ahead, &p, panel, c, 2);
-        else if (vectors == 3)
-            multiply_panel(ahead, &p, panel, c, PANEL_VECTORS - 1);
-        else
-            multiply_panel(ahead, &p, panel, c, PANEL_VECTORS);
+        multiply_panel(ahead, &p, panel, p.c + column * sizeof(float), (int)vectors);
     }
 }

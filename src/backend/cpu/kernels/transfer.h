@@ -5,7 +5,7 @@
 #include "backend/cpu/kernels/tile.h"
 
 typedef enum edge { EDGE_ZERO, EDGE_REFLECT, EDGE_REPEAT } edge;
-enum { OUTSIDE = -1, MAX_LOADED_WIDTH = 2 * DP_MAX_TILE_WIDTH + 4 };
+enum { OUTSIDE = -1 };
 
 INLINE int source_index(int index, int size, edge mode) {
     if (index >= 0 && index < size)
@@ -36,51 +36,45 @@ INLINE void pad_row(plane to, int y, rect r, interior inside, int width, edge mo
     }
 }
 
-INLINE void load_activation_as(plane to, plane from, const dp_cpu_operand *operand, rect r,
-                               span channels, edge mode) {
-    const dp_cpu_tensor *tensor = operand->tensor;
-    for (int y = 0; y < r.height; y++) {
-        int source_y = source_index(r.y + y, tensor->shape.height, mode);
-        interior inside = interior_of(r, source_y, tensor->shape.width);
-        for (int c = 0; c < channels.count; c += VEC) {
-            vec upper = load(tensor->scale + channels.first + c);
-            vec lower = upper * operand->spec->slope;
-            vec upper_shift = load(operand->upper_shift + channels.first + c);
-            vec lower_shift = load(operand->lower_shift + channels.first + c);
-            for (int x = inside.first; x < inside.end; x++) {
-                vec v = get(from, source_y, r.x + x, c);
-                put(to, y, x, c, maximum(v * upper + upper_shift, v * lower + lower_shift));
-            }
-        }
-        pad_row(to, y, r, inside, tensor->shape.width, mode);
-    }
-}
-
 /* `r` may reach past the image. */
 static void load_activation(plane to, const dp_cpu_operand *operand, rect r, span channels,
                             edge mode) {
-    plane from = tensor_plane(operand->tensor, operand->tensor->values, r.image, channels);
-    load_activation_as(to, from, operand, r, channels, mode);
+    const dp_cpu_tensor *tensor = operand->tensor;
+    plane from = tensor_plane(tensor, tensor->values, r.image, channels);
+    const float *scale = tensor->scale + channels.first;
+    const float *upper = operand->upper_shift + channels.first;
+    const float *lower = operand->lower_shift + channels.first;
+    float slope = operand->spec->slope;
+    for (int y = 0; y < r.height; y++) {
+        int source_y = source_index(r.y + y, tensor->shape.height, mode);
+        interior inside = interior_of(r, source_y, tensor->shape.width);
+        for (int x = inside.first; x < inside.end; x++)
+            for (int c = 0; c < channels.count; c += VEC) {
+                vec v = get(from, source_y, r.x + x, c) * load(scale + c);
+                put(to, y, x, c, maximum(v + load(upper + c), v * slope + load(lower + c)));
+            }
+        pad_row(to, y, r, inside, tensor->shape.width, mode);
+    }
 }
 
 /* The gradient of the tensor's raw values, and zero past the image. */
 static void load_gradient(plane to, const dp_cpu_tensor *tensor, rect r) {
     plane gradient = tensor_plane(tensor, tensor->gradient, r.image, all_channels(tensor));
     plane values = tensor_plane(tensor, tensor->values, r.image, all_channels(tensor));
-    bool normalized = tensor->spec->normalized;
+    const float *gain = tensor->gradient_gain, *value_gain = tensor->value_gain;
+const float *shift = tensor->gradient_shift;
+bool normalized = tensor->spec->normalized;
     for (int y = 0; y < r.height; y++) {
         int source_y = source_index(r.y + y, tensor->shape.height, EDGE_ZERO);
         interior inside = interior_of(r, source_y, tensor->shape.width);
-        for (int c = 0; c < gradient.channels; c += VEC) {
-            vec gain = load(tensor->gradient_gain + c), value_gain = load(tensor->value_gain + c);
-            vec shift = load(tensor->gradient_shift + c);
-            for (int x = inside.first; x < inside.end; x++) {
+        for (int x = inside.first; x < inside.end; x++)
+            for (int c = 0; c < gradient.channels; c += VEC) {
                 vec g = get(gradient, source_y, r.x + x, c);
                 if (normalized)
-                    g = gain * g + (value_gain * get(values, source_y, r.x + x, c) + shift);
+                    g = load(gain + c) * g +
+                        (load(value_gain + c) * get(values, source_y, r.x + x, c) + load(shift + c));
                 put(to, y, x, c, g);
             }
-        }
         pad_row(to, y, r, inside, tensor->shape.width, EDGE_ZERO);
     }
 }
