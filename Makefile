@@ -27,8 +27,8 @@ demo: all
 	$(BUILD)/deepprior convert $(BUILD)/demo/clean.npy --window 0.5,1 -o $(BUILD)/demo/clean.png --force
 	@echo "The image is $(BUILD)/demo/clean.png; the report is $(BUILD)/demo/report.html"
 
-test-c lint: override CMAKE_FLAGS += -DDP_BUILD_TESTS=ON
-test-c: PACKAGES = test
+test-c lint bench: override CMAKE_FLAGS += -DDP_BUILD_TESTS=ON
+test-c bench: PACKAGES = test
 lint: PACKAGES = lint
 
 test-c: all
@@ -51,7 +51,7 @@ format: $(VENV)/installed
 
 # The peer needs PyTorch: make bench PYTHON=/path/to/a/python/with/torch
 bench: all
-	$(PYTHON) bench/speed.py $(BENCH_FLAGS)
+	$(PYTHON) bench/speed.py --build $(BUILD) $(BENCH_FLAGS)
 
 $(VENV)/installed: tests/requirements.txt
 	@scripts/install-packages.sh python

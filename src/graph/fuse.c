@@ -115,7 +115,7 @@ static pending fuse_norm(fuser *f, const dp_node *node) {
             *part = plain(store(f, *part)).parts[0];
         part->resampling = bilinear ? DP_BILINEAR : DP_SAME_SIZE;
 
-        dp_tensor *tensor = &f->program->tensors[part->tensor];
+        dp_program_tensor *tensor = &f->program->tensors[part->tensor];
         tensor->normalized = true;
         tensor->upsampled_moments = bilinear;
         tensor->norm_weight = f->graph->parameters[node->weight].offset + first_channel;
@@ -196,10 +196,10 @@ static void choose_centring(dp_program *program) {
 
 /* The first op to read a tensor is the last to add to its gradient, and the other way round. */
 static void derive_backward(dp_program *program) {
-    dp_operand *latest_reader[DP_MAX_TENSORS] = {0};
+    dp_operand *latest_reader[DP_MAX_PROGRAM_TENSORS] = {0};
     for (int i = 0; i < program->op_count; i++) {
         dp_op *op = &program->ops[i];
-        dp_tensor *output = &program->tensors[op->output];
+        dp_program_tensor *output = &program->tensors[op->output];
         output->has_gradient = is_convolution(op) || output->normalized;
         for (int j = 0; j < op->operand_count; j++) {
             dp_operand *operand = &op->operands[j], **latest = &latest_reader[operand->tensor];
@@ -215,8 +215,8 @@ static void derive_backward(dp_program *program) {
 dp_status dp_program_fuse(dp_program *program, const dp_graph *graph, bool training,
                           dp_error *error) {
     memset(program, 0, sizeof *program);
-    program->tensors[program->tensor_count++] =
-        (dp_tensor){.shape = dp_graph_input_shape(graph), .external = true, .needs_floats = true};
+    program->tensors[program->tensor_count++] = (dp_program_tensor){
+        .shape = dp_graph_input_shape(graph), .external = true, .needs_floats = true};
 
     fuser f = {.program = program, .graph = graph};
     dp_value last = graph->node_count - 1;

@@ -30,12 +30,12 @@ static int last_reader(const dp_program *program, int tensor) {
     return program->op_count; /* the loss */
 }
 
-void dp_program_plan(dp_program *program, size_t (*bytes_of)(const dp_tensor *tensor)) {
+void dp_program_plan(dp_program *program, size_t (*bytes_of)(const dp_program_tensor *tensor)) {
     buffer buffers[2 * DP_MAX_OPS];
     int count = 0, end = 2 * program->op_count;
     bool training = program->tensors[program->tensor_count - 1].has_gradient;
     for (int i = 0; i < program->op_count; i++) {
-        dp_tensor *tensor = &program->tensors[program->ops[i].output];
+        dp_program_tensor *tensor = &program->tensors[program->ops[i].output];
         int reader = last_reader(program, program->ops[i].output);
         /* An odd number of cache lines keeps equal tensors from competing for the same sets. */
         size_t size = ((bytes_of(tensor) / DP_ALIGNMENT + 65) | 1) * DP_ALIGNMENT;

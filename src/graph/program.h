@@ -6,11 +6,11 @@
 
 #include "graph/graph.h"
 
-enum { DP_MAX_OPS = DP_MAX_NODES, DP_MAX_TENSORS = DP_MAX_OPS + 1 };
+enum { DP_MAX_OPS = DP_MAX_NODES, DP_MAX_PROGRAM_TENSORS = DP_MAX_OPS + 1 };
 
 typedef enum dp_resampling { DP_SAME_SIZE, DP_NEAREST, DP_BILINEAR } dp_resampling;
 
-typedef struct dp_tensor {
+typedef struct dp_program_tensor {
     dp_shape shape;
     bool external;     /* the engine's input or output: its values are not in the arena */
     bool needs_floats; /* may not be stored in a narrower type */
@@ -19,7 +19,7 @@ typedef struct dp_tensor {
     bool upsampled_moments;        /* the norm takes its moments after bilinear upsampling */
     size_t norm_weight, norm_bias; /* in the block of parameters */
     size_t values, gradient;       /* bytes into the arena */
-} dp_tensor;
+} dp_program_tensor;
 
 /* A tensor as an op reads it: resample(leaky(norm(tensor))). */
 typedef struct dp_operand {
@@ -54,7 +54,7 @@ typedef struct dp_op {
 /* A step runs the ops in order, then the loss, then in reverse those whose output has a gradient.
  * Tensor 0 is the input, and the last op writes the output. */
 typedef struct dp_program {
-    dp_tensor tensors[DP_MAX_TENSORS];
+    dp_program_tensor tensors[DP_MAX_PROGRAM_TENSORS];
     dp_op ops[DP_MAX_OPS];
     int tensor_count, op_count;
     /* A batch with no norm: each image may run through all ops at its own pace. */
@@ -66,4 +66,4 @@ dp_status dp_program_fuse(dp_program *program, const dp_graph *graph, bool train
                           dp_error *error);
 
 /* Places values and gradients in one arena; those never alive together share space. */
-void dp_program_plan(dp_program *program, size_t (*bytes_of)(const dp_tensor *tensor));
+void dp_program_plan(dp_program *program, size_t (*bytes_of)(const dp_program_tensor *tensor));

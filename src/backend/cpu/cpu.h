@@ -39,7 +39,7 @@ typedef struct dp_panels {
 } dp_panels;
 
 typedef struct dp_cpu_tensor {
-    const dp_tensor *spec;
+    const dp_program_tensor *spec;
     dp_shape shape;
     bool narrow; /* stored as bf16 */
     void *values, *gradient;
@@ -90,7 +90,7 @@ typedef struct dp_cpu {
     dp_parameter parameters[DP_MAX_PARAMETERS];
     int parameter_count;
     size_t block_size;
-    dp_cpu_tensor tensors[DP_MAX_TENSORS];
+    dp_cpu_tensor tensors[DP_MAX_PROGRAM_TENSORS];
     dp_cpu_op ops[DP_MAX_OPS];
     void *memory;
     char *scratch;

@@ -1,14 +1,17 @@
-# Only these files get instruction-set flags; dispatch.c chooses among them at run time.
-function(kernel_set name)
-  set(flags -O3 -ffp-contract=fast -fno-tree-slp-vectorize ${ARGN})
-  set_source_files_properties(${CMAKE_CURRENT_FUNCTION_LIST_DIR}/kernels/${name}.c
-                              PROPERTIES COMPILE_OPTIONS "${flags}")
-endfunction()
-
-kernel_set(generic)
+# The kernel sets and their flags. Only their own files get them; dispatch.c chooses at run time.
+set(DP_KERNEL_SETS generic)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  set(avx512 -mfma -mavx512f -mavx512vl -mavx512bw -mavx512dq -mprefer-vector-width=512)
-  kernel_set(avx2 -mavx2 -mfma)
-  kernel_set(avx512 ${avx512})
-  kernel_set(avx512bf16 ${avx512} -mavx512bf16)
+  list(APPEND DP_KERNEL_SETS avx2 avx512 avx512bf16)
 endif()
+
+# The kernels are vectorised by hand; the compiler's own attempts only slow their bookkeeping.
+set(DP_FLAGS_generic -O3 -ffp-contract=fast -fno-tree-slp-vectorize)
+set(DP_FLAGS_avx2 ${DP_FLAGS_generic} -mavx2 -mfma)
+set(DP_FLAGS_avx512 ${DP_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq
+                    -mprefer-vector-width=512)
+set(DP_FLAGS_avx512bf16 ${DP_FLAGS_avx512} -mavx512bf16)
+
+foreach(name ${DP_KERNEL_SETS})
+  set_source_files_properties(${CMAKE_CURRENT_LIST_DIR}/kernels/${name}.c
+                              PROPERTIES COMPILE_OPTIONS "${DP_FLAGS_${name}}")
+endforeach()
