@@ -1,8 +1,8 @@
 #!/usr/bin/env python3
 """Times deepprior beside PyTorch's fastest mode, in turn in one run, and prints Markdown tables.
 
-Needs a Python with PyTorch, NumPy and SciPy, and an otherwise idle machine. The cores are those this
-process may use (see taskset).
+Needs a Python with PyTorch, NumPy and SciPy, and an otherwise idle machine. It uses the cores that
+this process may use (see taskset).
 """
 
 import argparse

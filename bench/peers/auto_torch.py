@@ -10,6 +10,7 @@ without it the noise is estimated. --ct takes values as HU and fits on the body 
 import argparse
 import json
 import time
+from itertools import pairwise
 
 import numpy as np
 import torch
@@ -24,7 +25,7 @@ BLUR = torch.outer(BINOMIAL, BINOMIAL)[None, None]
 
 
 def estimate_noise(image: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a 16 x 16 power spectrum of mean 1 and a per-pixel sigma, from the flattest patches."""
+    """A 16 x 16 power spectrum of mean 1 and a per-pixel sigma, from the flattest patches."""
     side, stride, flat_share = 16, 4, 0.35
     taper = np.sin(np.pi * (np.arange(side) + 0.5) / side)
     window = np.outer(taper, taper)
@@ -43,7 +44,8 @@ def estimate_noise(image: np.ndarray, valid: np.ndarray) -> tuple[np.ndarray, np
     spectrum = (power[flat] / middle[flat][:, None, None]).mean(0)
 
     def spread(values: np.ndarray) -> np.ndarray:
-        return ndimage.gaussian_filter(values, 4) + 0.05 * ndimage.gaussian_filter(values, 16)
+        near, far = (ndimage.gaussian_filter(values, width) for width in (4, 16))
+        return np.asarray(near + 0.05 * far)
 
     level = np.log(middle)
     level = (spread(level * flat) + 1e-6 * level[flat].mean()) / (spread(flat * 1.0) + 1e-6)
@@ -67,11 +69,9 @@ class SmallNet(nn.Module):
 
         self.encode = nn.ModuleList(
             nn.Sequential(conv(inputs, width, 2 if i else 1), conv(width, width))
-            for i, (inputs, width) in enumerate(zip((2, *widths), widths))
+            for i, (inputs, width) in enumerate(pairwise((2, *widths)))
         )
-        self.narrow = nn.ModuleList(
-            nn.Conv2d(below, width, 1) for width, below in zip(widths, widths[1:])
-        )
+        self.narrow = nn.ModuleList(nn.Conv2d(below, width, 1) for width, below in pairwise(widths))
         self.decode = nn.ModuleList(conv(width, width) for width in widths[:-1])
         self.head = nn.Conv2d(widths[0], 1, 3, 1, 1)
         for module in self.modules():
@@ -99,10 +99,10 @@ def orient(x: Tensor, k: int, undo: bool = False) -> Tensor:
     return x.transpose(-1, -2).flip(flips) if undo else x.flip(flips).transpose(-1, -2)
 
 
-@torch.no_grad()
 def apply(net: nn.Module, image: Tensor, symmetries: list[int]) -> Tensor:
     padded = F.pad(image, (16,) * 4, mode="reflect")
-    outputs = [orient(net(orient(padded, k)), k, undo=True) for k in symmetries]
+    with torch.no_grad():
+        outputs = [orient(net(orient(padded, k)), k, undo=True) for k in symmetries]
     return torch.stack(outputs).mean(0)[..., 16:-16, 16:-16]
 
 
@@ -148,12 +148,12 @@ def denoise(
         crops, noises = [], []
         for centre in rng.choice(centres, (8 - taught) // 2):
             top, left = np.clip(centre - CROP // 2, 0, np.array(noisy.shape) - CROP)
-            here, k = np.s_[..., top : top + CROP, left : left + CROP], rng.integers(8)
+            here, k = np.s_[..., top : top + CROP, left : left + CROP], int(rng.integers(8))
             crops.append(orient(image[here], k))
             noises.append(orient(noise_crop() * level[here], k))
         crop, noise = torch.cat(crops), torch.cat(noises)
         inputs = [crop + probe * noise, crop - probe * noise]
-        if taught:
+        if teacher is not None:
             grid = warps(rng.choice(centres, taught), noisy.shape, rng)
             clean = F.grid_sample(
                 teacher.expand(taught, -1, -1, -1), grid, "bicubic", "reflection", False
@@ -173,7 +173,7 @@ def denoise(
         (weights * error.square().mean((1, 2, 3))).mean().backward()
         nn.utils.clip_grad_norm_(net.parameters(), 1.0)
         optimizer.step()
-    return apply(net, image, list(range(8)))[0, 0].numpy() * unit + offset
+    return np.asarray(apply(net, image, list(range(8)))[0, 0].numpy() * unit + offset)
 
 
 def main() -> None:
