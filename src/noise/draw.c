@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* Directions change slowly, so a square of this side shares one mix of them. */
-enum { TILE = 8 };
+/* Directions change slowly, so a square of side TILE shares one mix of them. */
+enum { TILE = 8, WIDEST = DP_NOISE_MAX_WINDOW };
 
 /* A position between two neighbouring patches' centres. */
 typedef struct between {
@@ -14,11 +14,9 @@ typedef struct between {
     float along;
 } between;
 
-static float clamp(float x, float highest) { return x > 0 ? (x < highest ? x : highest) : 0; }
-
 static between locate(int pixel, int spacing, float step, int count) {
     float centre = (float)((DP_PATCH - 1) * spacing) / 2;
-    float position = clamp(((float)pixel - centre) / step, (float)(count - 1));
+    float position = dp_clamp_position(((float)pixel - centre) / step, (float)(count - 1));
     int first = (int)position;
     return (between){first, dp_min(first + 1, count - 1), position - (float)first};
 }
@@ -31,56 +29,87 @@ static between locate_column(const dp_noise *noise, int x) {
     return locate(x, noise->grid.spacing, noise->grid.column_step, noise->grid.columns);
 }
 
-static inline float mix(float a, float b, float along) { return a + along * (b - a); }
-
+/* Of a map that holds `stride` values for each patch. */
 static inline float sample(const dp_noise *noise, const float *map, int stride, between row,
                            between column) {
     const float *above = &map[row.first * noise->grid.columns * stride];
     const float *below = &map[row.second * noise->grid.columns * stride];
     int left = column.first * stride, right = column.second * stride;
-    return mix(mix(above[left], above[right], column.along),
-               mix(below[left], below[right], column.along), row.along);
+    return dp_mix(dp_mix(above[left], above[right], column.along),
+                  dp_mix(below[left], below[right], column.along), row.along);
 }
 
-float dp_curve_at(const dp_curve *curve, float signal) {
-    if (curve->per_unit == 0)
-        return 1;
-    float position = clamp((signal - curve->first) * curve->per_unit, DP_CURVE_POINTS - 1);
-    int point = dp_min((int)position, DP_CURVE_POINTS - 2);
-    return mix(curve->factors[point], curve->factors[point + 1], position - (float)point);
+float dp_noise_weight(const dp_noise *noise, int y, int x) {
+    return sample(noise, noise->weights, 1, locate_row(noise, y), locate_column(noise, x));
 }
 
-/* One channel's deviation before mixing. `signal` may be NULL. */
-static inline float level_at(const dp_noise *noise, between row, between column,
-                             const float *signal, size_t index) {
-    float level = sample(noise, noise->levels, 1, row, column);
-    if (noise->curve.per_unit == 0)
-        return level;
-    float value = signal ? signal[index] : sample(noise, noise->means, 1, row, column);
-    return level * dp_curve_at(&noise->curve, value);
+/* Walks down a strip of a map. It interpolates along a row of patches only once, which leaves one
+ * vector operation for each row of pixels. */
+typedef struct strip {
+    const float *map;
+    int width, patch_row;
+    between columns[WIDEST];
+    float above[WIDEST], below[WIDEST];
+} strip;
+
+static void open_strip(const dp_noise *noise, int left, int width, strip *s) {
+    s->map = noise->curve.per_unit > 0 ? noise->means : noise->levels;
+    s->width = width;
+    s->patch_row = -1;
+    for (int x = 0; x < width; x++)
+        s->columns[x] = locate_column(noise, left + x);
+}
+
+static void sample_strip(const dp_noise *noise, strip *s, int y, float *values) {
+    between row = locate_row(noise, y);
+    if (row.first != s->patch_row) {
+        const float *above = &s->map[row.first * noise->grid.columns];
+        const float *below = &s->map[row.second * noise->grid.columns];
+        for (int x = 0; x < s->width; x++) {
+            between column = s->columns[x];
+            s->above[x] = dp_mix(above[column.first], above[column.second], column.along);
+            s->below[x] = dp_mix(below[column.first], below[column.second], column.along);
+        }
+        s->patch_row = row.first;
+    }
+    for (int x = 0; x < s->width; x++)
+        values[x] = dp_mix(s->above[x], s->below[x], row.along);
+}
+
+/* One channel's deviations in a row of the strip. `signal` is that row's, or NULL. */
+static void row_levels(const dp_noise *noise, strip *s, int y, const float *signal, int channel,
+                       float *levels) {
+    sample_strip(noise, s, y, levels);
+    if (noise->curve.per_unit > 0)
+        for (int x = 0; x < s->width; x++)
+            levels[x] = noise->levels[0] *
+                        dp_curve_at(&noise->curve,
+                                    signal ? signal[x * noise->channels + channel] : levels[x]);
 }
 
 void dp_noise_levels(const dp_noise *noise, dp_window window, const float *signal, float *levels) {
-    int channels = signal && noise->curve.per_unit > 0 ? noise->channels : 1;
-    size_t pixel = 0;
-    for (int y = 0; y < window.height; y++) {
-        between row = locate_row(noise, window.top + y);
-        for (int x = 0; x < window.width; x++, pixel++) {
-            between column = locate_column(noise, window.left + x);
-            float level = level_at(noise, row, column, signal, pixel * channels);
-            for (int c = 1; c < channels; c++)
-                level = hypotf(level, level_at(noise, row, column, signal, pixel * channels + c));
-            levels[pixel] = channels > 1 ? level / sqrtf((float)channels) : level;
+    bool by_channel = signal && noise->curve.per_unit > 0 && noise->channels == 3;
+    for (int left = 0; left < window.width; left += WIDEST) {
+        strip s;
+        open_strip(noise, window.left + left, dp_min(window.width - left, WIDEST), &s);
+        for (int y = 0; y < window.height; y++) {
+            size_t start = (size_t)y * window.width + left;
+            const float *row = signal ? &signal[start * noise->channels] : NULL;
+            float *first = &levels[start], others[2][WIDEST];
+            row_levels(noise, &s, window.top + y, row, 0, first);
+            if (!by_channel)
+                continue;
+            row_levels(noise, &s, window.top + y, row, 1, others[0]);
+            row_levels(noise, &s, window.top + y, row, 2, others[1]);
+            for (int x = 0; x < s.width; x++) {
+                double a = first[x], b = others[0][x], c = others[1][x];
+                first[x] = (float)sqrt((a * a + b * b + c * c) / 3);
+            }
         }
     }
 }
 
-float dp_noise_weight(const dp_noise *noise, int y, int x) {
-    between row = locate_row(noise, y), column = locate_column(noise, x);
-    return sample(noise, noise->weights, 1, row, column);
-}
-
-typedef float tile_row[DP_NOISE_MAX_WINDOW / TILE][DP_DIRECTIONS];
+typedef float tile_row[WIDEST / TILE][DP_DIRECTIONS];
 
 static void sample_amplitudes(const dp_noise *noise, dp_window window, int y, tile_row amplitudes) {
     between row = locate_row(noise, window.top + y + TILE / 2);
@@ -92,14 +121,13 @@ static void sample_amplitudes(const dp_noise *noise, dp_window window, int y, ti
     }
 }
 
-/* One row of noise of variance 1, from a window into each field at a place that `key` picks. */
-static void mix_fields(const float *fields, uint64_t key, int y, int width, tile_row amplitudes,
-                       float *values) {
+/* One row of noise of variance 1, from a window into each field at a random place. */
+static void mix_fields(const float *fields, const uint64_t *places, int y, int width,
+                       tile_row amplitudes, float *values) {
     const float *rows[DP_DIRECTIONS];
     for (int d = 0; d < DP_DIRECTIONS; d++) {
-        uint64_t place = dp_random(key, d);
-        size_t row = (size_t)d * DP_FIELD + ((place >> 32) + y) % DP_FIELD;
-        rows[d] = &fields[row * DP_FIELD_STRIDE + place % DP_FIELD];
+        size_t row = (size_t)d * DP_FIELD + ((places[d] >> 32) + y) % DP_FIELD;
+        rows[d] = &fields[row * DP_FIELD_STRIDE + places[d] % DP_FIELD];
     }
     for (int x = 0; x < width; x += TILE) {
         float sums[TILE] = {0};
@@ -114,26 +142,26 @@ static void mix_fields(const float *fields, uint64_t key, int y, int width, tile
 
 void dp_noise_draw(const dp_noise *noise, uint64_t key, dp_window window, const float *signal,
                    float *values) {
-    int channels = noise->channels;
-    between columns[DP_NOISE_MAX_WINDOW];
-    for (int x = 0; x < window.width; x++)
-        columns[x] = locate_column(noise, window.left + x);
+    int channels = noise->channels, width = window.width;
+    uint64_t places[3][DP_DIRECTIONS];
+    for (int k = 0; k < channels * DP_DIRECTIONS; k++)
+        places[k / DP_DIRECTIONS][k % DP_DIRECTIONS] = dp_random(key, k);
+    strip s;
+    open_strip(noise, window.left, width, &s);
     tile_row amplitudes;
     for (int y = 0; y < window.height; y++) {
         if (y % TILE == 0)
             sample_amplitudes(noise, window, y, amplitudes);
-        between row = locate_row(noise, window.top + y);
-        float independent[3][DP_NOISE_MAX_WINDOW];
+        int start = y * width * channels;
+        float independent[3][WIDEST], levels[WIDEST], mixed[WIDEST];
         for (int c = 0; c < channels; c++) {
-            mix_fields(noise->kind.fields, dp_random(key, c), y, window.width, amplitudes,
-                       independent[c]);
-            for (int x = 0; x < window.width; x++) {
-                size_t i = ((size_t)y * window.width + x) * channels + c;
-                float value = 0;
-                for (int k = 0; k <= c; k++)
-                    value += noise->kind.mixing[c][k] * independent[k][x];
-                values[i] = value * level_at(noise, row, columns[x], signal, i);
-            }
+            mix_fields(noise->kind.fields, places[c], y, width, amplitudes, independent[c]);
+            row_levels(noise, &s, window.top + y, signal ? &signal[start] : NULL, c, levels);
+            memset(mixed, 0, width * sizeof *mixed);
+            for (int k = 0; k <= c; k++)
+                dp_add_scaled(mixed, independent[k], noise->kind.mixing[c][k], width);
+            for (int x = 0; x < width; x++)
+                values[start + x * channels + c] = mixed[x] * levels[x];
         }
     }
 }

@@ -8,7 +8,7 @@ enum { DP_CURVE_POINTS = 64 };
 
 /* What the slices of a scan have in common. */
 typedef struct dp_noise_kind {
-    bool filtered;   /* the spectrum is not flat */
+    bool coloured;   /* the spectrum is not flat */
     bool too_smooth; /* the quietest patches hold only low frequencies: sample more sparsely */
     bool streaky;    /* its directions change from place to place */
     float rings[DP_RINGS];                /* power, of mean 1 over the spectrum */
@@ -27,6 +27,22 @@ typedef struct dp_curve {
     float factors[DP_CURVE_POINTS];
 } dp_curve;
 
+static inline float dp_mix(float a, float b, float along) { return a + along * (b - a); }
+
+/* Into [0, highest]; NaN becomes 0. */
+static inline float dp_clamp_position(float x, float highest) {
+    return x > 0 ? (x < highest ? x : highest) : 0;
+}
+
+static inline float dp_curve_at(const dp_curve *curve, float signal) {
+    if (curve->per_unit == 0)
+        return 1;
+    float position =
+        dp_clamp_position((signal - curve->first) * curve->per_unit, DP_CURVE_POINTS - 1);
+    int point = dp_min((int)position, DP_CURVE_POINTS - 2);
+    return dp_mix(curve->factors[point], curve->factors[point + 1], position - (float)point);
+}
+
 struct dp_noise {
     dp_noise_kind kind;
     dp_noise_summary summary;
@@ -39,17 +55,34 @@ struct dp_noise {
     float storage[];
 };
 
+/* The stages use the survey's maps as scratch. `object` is the model's weights. */
+
 /* scene.c */
 void dp_find_object(const dp_survey *survey, float *weights);
 void dp_find_limits(const dp_survey *survey, float limits[2]);
 bool dp_looks_drawn(const dp_survey *survey);
 
+/* colour.c */
+#define DP_QUIET_SHARE 0.125F
+typedef struct dp_quiet {
+    float evidence; /* independent patches chosen */
+    bool plateau;   /* a wide area is about as quiet */
+} dp_quiet;
+/* Weighs alike the quietest `share` of all patches, or of the object's unclipped ones. */
+dp_quiet dp_choose_quiet(const dp_survey *survey, const float *object, float share, float *weights);
+/* Sets `coloured` and `too_smooth`. `rings` receives the spectrum that showed the colour. */
+void dp_judge_colour(const dp_survey *survey, const float *object, dp_noise_kind *kind,
+                     float rings[DP_RINGS]);
+
 /* spectrum.c */
-/* The rings from the first up to this count hold the noise; beyond lie rounding and aliasing. */
-int dp_rings_in_band(const dp_noise_kind *kind);
 void dp_white_spectrum(dp_noise_kind *kind);
 /* Leaves the survey's readings up to date. */
-void dp_find_spectrum(const dp_survey *survey, const float *weights, dp_noise_kind *kind);
+void dp_find_spectrum(const dp_survey *survey, const float *object, dp_noise_kind *kind);
+/* The weighted patches' spectrum, with mean 1. */
+void dp_find_rings(const dp_survey *survey, const float *weights, float *rings);
+/* How many rings hold the noise. Beyond them lie rounding and aliasing. */
+int dp_rings_in_band(const dp_noise_kind *kind);
+bool dp_tells_directions(const dp_noise_kind *kind, int ring);
 
 /* reading.c */
 typedef struct dp_bands {
@@ -57,20 +90,22 @@ typedef struct dp_bands {
 } dp_bands;
 void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_bands *bands);
 void dp_take_readings(const dp_survey *survey, const dp_noise_kind *kind);
-/* From 1, where `probe` is no more than `gauge`, towards 0. */
+/* From 1, where the probe is no more than the gauge, towards 0. */
 float dp_trust_in_tilt(float probe, float gauge);
+
+/* level.c */
+void dp_find_levels(const dp_survey *survey, dp_noise *noise);
+
+/* curve.c. The factors are deviations in the survey's unit. False without enough evidence. */
+bool dp_fit_curve(const dp_survey *survey, const dp_noise_kind *kind, dp_curve *curve);
+
+/* maps.c */
+void dp_fit_map(const dp_survey *survey, const float *object, float *variances);
+void dp_find_amplitudes(const dp_survey *survey, dp_noise *noise);
 
 /* channels.c */
 void dp_find_mixing(const dp_survey *survey, dp_noise *noise);
 
-/* level.c */
-void dp_find_levels(const dp_survey *survey, dp_noise *noise);
-void dp_find_amplitudes(const dp_survey *survey, dp_noise *noise);
-
-/* fields.c. Fills in the kind's fields and shares, and the summary's bands. False if memory is
- * short. */
+/* fields.c. Fills in the fields, the shares and the summary's bands. False if memory is short. */
 enum { DP_FIELD = DP_NOISE_MAX_WINDOW, DP_FIELD_STRIDE = 2 * DP_FIELD };
 bool dp_make_fields(const dp_analyser *analyser, dp_noise *noise);
-
-/* draw.c */
-float dp_curve_at(const dp_curve *curve, float signal);

@@ -61,6 +61,7 @@ static bool fill_model(const dp_survey *survey, float given_sigma, dp_noise *noi
         dp_find_spectrum(survey, noise->weights, kind);
     else
         dp_white_spectrum(kind);
+    noise->summary.coloured = kind->coloured;
     if (!dp_make_fields(&survey->analyser, noise))
         return false;
     find_maps(survey, readable, noise);
@@ -107,7 +108,7 @@ dp_status dp_noise_estimate(const dp_image *image, int threads, dp_noise **noise
         dp_noise *coarse;
         status = build(image, spacing, threads, 0, NULL, &coarse, error);
         too_smooth = status == DP_OK && coarse->kind.too_smooth;
-        bool replaces = status != DP_OK || coarse->kind.filtered;
+        bool replaces = status != DP_OK || coarse->kind.coloured;
         dp_noise_destroy(replaces ? *noise : coarse);
         *noise = replaces ? coarse : *noise;
     }

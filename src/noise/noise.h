@@ -1,6 +1,6 @@
 /* A model of an image's noise, found from that image alone, and fresh noise like it.
  *
- * The deviation at a pixel is a smooth map times a function of the clean signal there. The spectrum
+ * The deviation at a pixel is a smooth map, or a function of the clean signal there. The spectrum
  * is one for the image, with a share for each direction that varies from place to place.
  * A model's size does not grow with the image, and it keeps no pointer to the pixels. Functions
  * that take it as const allocate nothing unless they return a status, and are safe in any thread.
@@ -17,6 +17,7 @@ typedef struct dp_noise_summary {
     float sigma;           /* the typical deviation on the object; 0 if there is no noise */
     float lowest, highest; /* where the noisy values were clipped; infinite if they were not */
     float bands[DP_NOISE_BANDS]; /* share of the variance in equal rings of frequency */
+    bool coloured;               /* the spectrum is not flat */
     float channel_correlation;   /* the mean over pairs of channels; 0 for grey */
 } dp_noise_summary;
 

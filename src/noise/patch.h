@@ -10,7 +10,7 @@ enum {
     DP_PATCH_PIXELS = DP_PATCH * DP_PATCH,
     DP_BINS = DP_PATCH * (DP_PATCH / 2 + 1), /* half of the spectrum */
     DP_RINGS = 10,                           /* of frequency, at radii of about 1 to 10 bins */
-    DP_DIRECTIONS = 8,
+    DP_DIRECTIONS = 12,
 };
 
 /* The tables that turn pixels into a spectrum, and its bins into rings and directions. */

@@ -13,19 +13,17 @@ static void normalize_band(float *band, const dp_analyser *analyser, const dp_no
 
 void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_bands *bands) {
     int end = dp_rings_in_band(kind);
-    int last_gauge = end - 1;
-    while (!kind->gauges[last_gauge])
-        last_gauge--;
-    float lean = 0.6F, tail = 0.3F;
     for (int bin = 0; bin < DP_BINS; bin++) {
         int ring = analyser->ring[bin];
         float count = analyser->count[bin];
         bands->gauge[bin] = kind->gauges[ring] ? count : 0;
-        bands->probe[bin] = (count - bands->gauge[bin]) / powf(analyser->ring_count[ring], lean) *
-                            (ring < end ? 1 : tail);
+        /* Structure is strongest in the small inner rings, so they count for more than their size.
+         */
+        bands->probe[bin] = (count - bands->gauge[bin]) / powf(analyser->ring_count[ring], 0.6F) *
+                            (ring < end ? 1 : 0.3F);
         for (int d = 0; d < DP_DIRECTIONS; d++)
             bands->directions[d][bin] =
-                ring < 2 || ring > dp_max(last_gauge, 3) ? 0 : count * analyser->direction[d][bin];
+                dp_tells_directions(kind, ring) ? count * analyser->direction[d][bin] : 0;
     }
     normalize_band(bands->probe, analyser, kind);
     normalize_band(bands->gauge, analyser, kind);
@@ -33,11 +31,12 @@ void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_ba
         normalize_band(bands->directions[d], analyser, kind);
 }
 
-static dp_reading read_patch(const dp_patch *patch, const dp_bands *bands, const float limits[2]) {
+static dp_reading read_patch(const dp_patch *patch, const dp_bands *bands,
+                             const dp_noise_kind *kind) {
     const float least = 1e-12F; /* keeps ratios finite */
     float clipped = 0, sum = 0;
     for (int side = 0; side < 2; side++)
-        clipped += patch->extreme[side] == limits[side] ? patch->share_at_extreme[side] : 0;
+        clipped += patch->extreme[side] == kind->limits[side] ? patch->share_at_extreme[side] : 0;
     /* Close fits to what clipping does to Gaussian noise. */
     float kept = clipped > 0 ? powf(1 - clipped, 1.57F) : 1;
     dp_reading reading = {.probe = dp_patch_band(patch, bands->probe) / kept + least,
@@ -45,6 +44,8 @@ static dp_reading read_patch(const dp_patch *patch, const dp_bands *bands, const
                           .kept = kept,
                           .normality = patch->normality + 0.2F * clipped * clipped,
                           .slope_normality = patch->slope_normality + 0.7F * clipped * clipped};
+    if (!kind->coloured)
+        return reading;
     for (int d = 0; d < DP_DIRECTIONS; d++)
         sum += reading.directions[d] = dp_patch_band(patch, bands->directions[d]) + least;
     for (int d = 0; d < DP_DIRECTIONS; d++)
@@ -71,15 +72,14 @@ void dp_take_readings(const dp_survey *survey, const dp_noise_kind *kind) {
     memset(survey->readings, 0, survey->count * sizeof *survey->readings);
     for (int i = 0; i < survey->count; i++)
         if (survey->patches[i].usable)
-            survey->readings[i] = read_patch(&survey->patches[i], &bands, kind->limits);
-    float t0 = 1, t1 = 0.5F, n0 = 0.95F, n1 = 0.03F;
+            survey->readings[i] = read_patch(&survey->patches[i], &bands, kind);
     for (int i = 0; i < survey->count; i++) {
         if (!survey->patches[i].usable)
             continue;
         pool_reading(survey, i);
         dp_reading *reading = &survey->readings[i];
-        float trust = fade((reading->probe / reading->gauge - t0) / t1) *
-                      fade((n0 - reading->normality) / n1);
+        float trust = dp_trust_in_tilt(reading->probe, reading->gauge) *
+                      fade((0.95F - reading->normality) / 0.03F);
         reading->trust = fmaxf(trust, 1e-6F);
     }
 }

@@ -11,9 +11,7 @@ static bool on_border(dp_grid grid, int i) {
 /* Air is the darkest thing in a scan, and all of one value. Returns the mean below which a patch
  * may be air, or NaN if the dark patches vary too much for that. */
 static float air_threshold(const dp_survey *survey) {
-    float *means = survey->maps[0];
-    for (int i = 0; i < survey->count; i++)
-        means[i] = survey->patches[i].usable ? survey->patches[i].mean : NAN;
+    float *means = dp_survey_means(survey);
     float dark = dp_survey_quantile(survey, means, 0.05F);
     float span = dp_survey_quantile(survey, means, 0.9F) - dark, threshold = dark + 0.35F * span;
     for (int i = 0; i < survey->count; i++)
@@ -30,16 +28,16 @@ static float flood_from_border(const dp_survey *survey, float threshold, float *
         outside[i] = survey->patches[i].blank || survey->patches[i].mean < threshold ? OPEN : 0;
         border += on_border(survey->grid, i);
         if (outside[i] == OPEN && on_border(survey->grid, i))
-            outside[survey->queue[length++] = i] = 1;
+            outside[survey->list[length++] = i] = 1;
     }
     float share = (float)length / (float)border;
     for (int next = 0; next < length; next++) {
         /* A step that wraps around lands on the border, which is done already. */
         const int steps[] = {-1, 1, -columns, columns};
         for (int k = 0; k < DP_COUNT(steps); k++) {
-            int i = survey->queue[next] + steps[k];
+            int i = survey->list[next] + steps[k];
             if (i >= 0 && i < survey->count && outside[i] == OPEN)
-                outside[survey->queue[length++] = i] = 1;
+                outside[survey->list[length++] = i] = 1;
         }
     }
     return share;

@@ -9,7 +9,7 @@
 
 enum {
     SAMPLES = 2048,
-    MOST_PATCHES = 128,
+
     SMALL_IMAGE = 128 * 128,
     SMALLEST_SIDE = 8,
     MOST_BLUR_RADIUS = 32
@@ -52,7 +52,7 @@ static float typical_step(const dp_image *image) {
 
 static int place_patches(int side, int span, int stride, float *step) {
     int room = dp_max(side - span, 0);
-    int count = dp_min(dp_ceil_div(room, stride) + 1, MOST_PATCHES);
+    int count = dp_min(dp_ceil_div(room, stride) + 1, DP_MOST_PATCHES);
     *step = count > 1 ? (float)room / (float)(count - 1) : (float)span;
     return count;
 }
@@ -91,8 +91,8 @@ dp_survey *dp_survey_create(const dp_image *image, int spacing, int threads) {
     survey->patches = dp_alloc(count, sizeof *survey->patches);
     survey->readings = dp_alloc(count, sizeof *survey->readings);
     survey->scratch = dp_alloc(count * (DP_SURVEY_MAPS + 1), sizeof *survey->scratch);
-    survey->queue = dp_alloc(count, sizeof *survey->queue);
-    if (!survey->patches || !survey->readings || !survey->scratch || !survey->queue) {
+    survey->list = dp_alloc(count, sizeof *survey->list);
+    if (!survey->patches || !survey->readings || !survey->scratch || !survey->list) {
         dp_survey_destroy(survey);
         return NULL;
     }
@@ -115,7 +115,7 @@ void dp_survey_destroy(dp_survey *survey) {
     dp_free(survey->patches);
     dp_free(survey->readings);
     dp_free(survey->scratch);
-    dp_free(survey->queue);
+    dp_free(survey->list);
     dp_free(survey);
 }
 
@@ -137,26 +137,29 @@ float dp_survey_independent(const dp_survey *survey, float count) {
     return 1 + fmaxf(count - 1, 0) * density;
 }
 
-float dp_survey_quantile(const dp_survey *survey, const float *map, float share) {
-    int count = 0;
-    for (int i = 0; i < survey->count; i++)
-        if (!isnan(map[i]))
-            survey->scratch[count++] = map[i];
-    if (count == 0)
-        return NAN;
-    return select_rank(survey->scratch, count, (int)lrintf(share * (float)(count - 1)));
+float dp_survey_quantile_of(const dp_survey *survey, const float *values, int count, float share) {
+    int kept = 0;
+    for (int i = 0; i < count; i++)
+        if (!isnan(values[i]))
+            survey->scratch[kept++] = values[i];
+    return kept ? select_rank(survey->scratch, kept, (int)lrintf(share * (float)(kept - 1))) : NAN;
 }
 
-static void add_scaled(float *restrict sum, const float *restrict values, float scale, int count) {
-    for (int i = 0; i < count; i++)
-        sum[i] += scale * values[i];
+float dp_survey_quantile(const dp_survey *survey, const float *map, float share) {
+    return dp_survey_quantile_of(survey, map, survey->count, share);
+}
+
+float *dp_survey_means(const dp_survey *survey) {
+    for (int i = 0; i < survey->count; i++)
+        survey->maps[0][i] = survey->patches[i].usable ? survey->patches[i].mean : NAN;
+    return survey->maps[0];
 }
 
 void dp_survey_sum_power(const dp_survey *survey, const float *weights, float *power) {
     memset(power, 0, DP_BINS * sizeof *power);
     for (int i = 0; i < survey->count; i++)
         if (weights[i] > 0)
-            add_scaled(power, survey->patches[i].power, weights[i], DP_BINS);
+            dp_add_scaled(power, survey->patches[i].power, weights[i], DP_BINS);
 }
 
 void dp_survey_blur(const dp_survey *survey, float *map, float deviation) {
@@ -168,11 +171,11 @@ void dp_survey_blur(const dp_survey *survey, float *map, float deviation) {
 
     memset(between, 0, survey->count * sizeof *between);
     for (int k = -dp_min(radius, rows - 1); k <= dp_min(radius, rows - 1); k++)
-        add_scaled(&between[dp_max(-k, 0) * columns], &map[dp_max(k, 0) * columns], taps[abs(k)],
-                   (rows - abs(k)) * columns);
+        dp_add_scaled(&between[dp_max(-k, 0) * columns], &map[dp_max(k, 0) * columns], taps[abs(k)],
+                      (rows - abs(k)) * columns);
     memset(map, 0, survey->count * sizeof *map);
     for (int start = 0; start < survey->count; start += columns)
         for (int k = -dp_min(radius, columns - 1); k <= dp_min(radius, columns - 1); k++)
-            add_scaled(&map[start + dp_max(-k, 0)], &between[start + dp_max(k, 0)], taps[abs(k)],
-                       columns - abs(k));
+            dp_add_scaled(&map[start + dp_max(-k, 0)], &between[start + dp_max(k, 0)], taps[abs(k)],
+                          columns - abs(k));
 }

@@ -11,18 +11,18 @@ typedef struct dp_grid {
 
 static inline int dp_grid_count(dp_grid grid) { return grid.rows * grid.columns; }
 
-/* What a patch reads once its spectrum is divided by the noise's. On pure noise `probe`, `gauge`
- * and each direction are all the variance; structure raises `probe` most. */
+/* What a patch reads once its spectrum is divided by the noise's. On noise alone the probe and the
+ * gauge both read the variance. Clipping is allowed for throughout. */
 typedef struct dp_reading {
-    float probe, gauge;               /* the rings where structure shows most, and least */
+    float probe, gauge;               /* in the rings where structure shows most, and least */
     float pooled_probe, pooled_gauge; /* with the eight neighbours */
-    float directions[DP_DIRECTIONS];  /* of mean 1 */
-    float kept; /* share of the variance left by clipping, allowed for above */
-    float normality, slope_normality; /* the patch's, with clipping allowed for */
+    float directions[DP_DIRECTIONS];  /* of mean 1; only for coloured noise */
+    float normality, slope_normality; /* as the patch's */
+    float kept;                       /* share of the variance that clipping left */
     float trust;                      /* near 1 if it looks like noise alone; 0 if not usable */
 } dp_reading;
 
-enum { DP_SURVEY_MAPS = 5 };
+enum { DP_MOST_PATCHES = 128 /* along a side */, DP_SURVEY_MAPS = 4 };
 
 typedef struct dp_survey {
     const dp_image *image;
@@ -33,9 +33,15 @@ typedef struct dp_survey {
     dp_patch *patches;
     dp_reading *readings;
     float *maps[DP_SURVEY_MAPS]; /* for callers' use; the functions below leave them alone */
+    int *list;                   /* of patches, likewise */
     float *scratch;
-    int *queue;
 } dp_survey;
+
+static inline void dp_add_scaled(float *restrict sum, const float *restrict values, float scale,
+                                 int count) {
+    for (int i = 0; i < count; i++)
+        sum[i] += scale * values[i];
+}
 
 /* NULL if memory is short. `image` must outlive it. */
 dp_survey *dp_survey_create(const dp_image *image, int spacing, int threads);
@@ -55,6 +61,10 @@ float dp_survey_independent(const dp_survey *survey, float count);
 
 /* The quantile of a map's values that are not NaN; NaN if there is none. */
 float dp_survey_quantile(const dp_survey *survey, const float *map, float share);
+float dp_survey_quantile_of(const dp_survey *survey, const float *values, int count, float share);
+
+/* Fills and returns the first map: each usable patch's mean, and NaN for the others. */
+float *dp_survey_means(const dp_survey *survey);
 
 /* Blurs a map in place with a Gaussian of this deviation in patches; outside it is zero. */
 void dp_survey_blur(const dp_survey *survey, float *map, float deviation);
