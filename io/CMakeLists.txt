@@ -1,6 +1,6 @@
 add_library(deepprior_io STATIC
-  atomic.c encode.c exif.c folder.c formats.c input.c npy.c npy_header.c output.c samples.c
-  series.c support.c)
+  atomic.c encode.c exif.c folder.c formats.c geometry.c input.c npy.c npy_header.c output.c
+  samples.c series.c support.c)
 target_include_directories(deepprior_io PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(deepprior_io PUBLIC deepprior_core)
 
@@ -29,4 +29,23 @@ add_format(JPEG "${JPEG_FOUND}" SOURCES jpeg.c LIBRARIES JPEG::JPEG)
 
 add_format(TIFF OFF)
 add_format(NIFTI OFF)
-add_format(DICOM OFF)
+
+# DCMTK's CMake package would link all of its twenty libraries, and the command would load them.
+find_package(PkgConfig)
+pkg_check_modules(OPENJPEG IMPORTED_TARGET libopenjp2>=2.4)
+find_path(DCMTK_INCLUDE dcmtk/dcmdata/dctk.h)
+set(dcmtk_libraries)
+foreach(library dcmjpeg dcmjpls dcmdata oflog ofstd)
+  find_library(DCMTK_${library} ${library})
+  list(APPEND dcmtk_libraries ${DCMTK_${library}})
+endforeach()
+set(dicom_found OFF)
+if(OPENJPEG_FOUND AND DCMTK_INCLUDE AND DCMTK_dcmjpls)
+  set(dicom_found ON)
+  enable_language(CXX)
+  set_target_properties(deepprior_io PROPERTIES CXX_STANDARD 17)
+endif()
+add_format(DICOM ${dicom_found}
+  SOURCES dicom/dcmtk.cpp dicom/dicom.c dicom/image.c dicom/jpeg2000.c dicom/series.c dicom/write.c
+  LIBRARIES ${dcmtk_libraries} PkgConfig::OPENJPEG
+  INCLUDES ${DCMTK_INCLUDE})

@@ -50,6 +50,9 @@ void dp_set_truncated(dp_error *error, int64_t found, int64_t expected);
 #define dp_fail_damaged(error, detail)                                                             \
     dp_fail(error, DP_ERROR_DATA, "the file is damaged or truncated (%s); copy it again", detail)
 
+#define dp_fail_changed(error)                                                                     \
+    dp_fail(error, DP_ERROR_DATA, "it changed while being read; run again once it is complete")
+
 /* A nameless file in $TMPDIR. */
 dp_status dp_open_scratch(FILE **file, dp_error *error);
 dp_status dp_write_scratch(FILE *file, int64_t offset, const void *bytes, size_t size,

@@ -1,0 +1,80 @@
+/* JPEG 2000 frames, through OpenJPEG. */
+#include "dicom.h"
+
+#include <openjpeg.h>
+#include <string.h>
+
+typedef struct memory_stream {
+    const uint8_t *bytes;
+    size_t left;
+} memory_stream;
+
+/* Some writers wrap the code stream in a JP2 file. */
+static memory_stream find_code_stream(const uint8_t *stream, size_t size) {
+    const uint8_t *start = memmem(stream, size, "\xff\x4f\xff\x51", 4);
+    return (memory_stream){start, start ? size - (size_t)(start - stream) : 0};
+}
+
+static int64_t number_at(const uint8_t *bytes) {
+    return (int64_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
+}
+
+bool dp_jpeg2000_header(const uint8_t *stream, size_t size, dp_stream_header *header) {
+    memory_stream code = find_code_stream(stream, size);
+    if (code.left < 45)
+        return false;
+    const uint8_t *siz = code.bytes + 8; /* the image's far corner, then its near one */
+    *header = (dp_stream_header){.width = number_at(siz) - number_at(siz + 8),
+                                 .height = number_at(siz + 4) - number_at(siz + 12),
+                                 .samples = siz[32] << 8 | siz[33],
+                                 .bits = (siz[34] & 127) + 1};
+    return true;
+}
+
+static OPJ_SIZE_T read_bytes(void *bytes, OPJ_SIZE_T size, void *context) {
+    memory_stream *stream = context;
+    if (stream->left == 0)
+        return (OPJ_SIZE_T)-1;
+    size = size < stream->left ? size : stream->left;
+    memcpy(bytes, stream->bytes, size);
+    stream->bytes += size;
+    stream->left -= size;
+    return size;
+}
+
+static bool copy_components(const opj_image_t *image, const dp_claim *claim, size_t size,
+                            uint8_t *samples) {
+    size_t pixels = (size_t)(claim->height * claim->width), channels = image->numcomps;
+    for (size_t c = 0; c < channels; c++) {
+        const opj_image_comp_t *component = &image->comps[c];
+        if (!component->data || component->w != claim->width || component->h != claim->height)
+            return false;
+        for (size_t i = 0; i < pixels; i++)
+            memcpy(samples + (i * channels + c) * size, &component->data[i], size);
+    }
+    return true;
+}
+
+dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_claim *claim, dp_type type,
+                             void *samples, dp_error *error) {
+    memory_stream source = find_code_stream(bytes, size);
+    opj_stream_t *stream = opj_stream_default_create(OPJ_TRUE);
+    opj_codec_t *codec = opj_create_decompress(OPJ_CODEC_J2K);
+    opj_image_t *image = NULL;
+    dp_status status = stream && codec ? DP_OK : dp_fail_memory(error);
+    if (status == DP_OK) {
+        opj_dparameters_t parameters;
+        opj_set_default_decoder_parameters(&parameters);
+        opj_stream_set_user_data(stream, &source, NULL);
+        opj_stream_set_user_data_length(stream, source.left);
+        opj_stream_set_read_function(stream, read_bytes);
+        if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, &image) ||
+            !opj_decode(codec, stream, image) ||
+            !copy_components(image, claim, dp_type_size(type), samples))
+            status = dp_fail_damaged(error, "its JPEG 2000 data cannot be decoded");
+    }
+    opj_image_destroy(image);
+    opj_destroy_codec(codec);
+    opj_stream_destroy(stream);
+    return status;
+}
