@@ -157,6 +157,12 @@ DP_API dp_status dp_estimate_noise(const dp_image *image, double *sigma, float *
 /* Adds white Gaussian noise in place. */
 DP_API dp_status dp_add_noise(dp_image *image, double sigma, uint64_t seed, dp_error *error);
 
+/* The same from a scan's read to its write callback, clipped to its lowest and highest value.
+ * Slice z is drawn from seed + z x DP_SEEDS_PER_SLICE. */
+#define DP_SEEDS_PER_SLICE (UINT64_C(1) << 32)
+DP_API dp_status dp_add_scan_noise(const dp_scan *scan, double sigma, uint64_t seed,
+                                   dp_error *error);
+
 /* ---- Test images and metrics ---- */
 
 /* Draws the Shepp-Logan phantom, with values from 0 to 1, into size x size pixels. */

@@ -13,11 +13,6 @@ typedef struct extent {
     double lowest, highest;
 } extent;
 
-typedef struct totals {
-    double values, errors, squared_errors;
-    double windows, similarity;
-} totals;
-
 typedef struct moments {
     double x, y, xx, yy, xy;
 } moments;
@@ -44,7 +39,7 @@ double dp_data_range(const dp_image *truth, double requested) {
     return peak_of(range);
 }
 
-static void add_errors(totals *sums, const float *values, const float *truth, size_t count) {
+static void add_errors(dp_comparison *sums, const float *values, const float *truth, size_t count) {
     double used = 0, errors = 0, squares = 0;
     for (size_t i = 0; i < count; i++) {
         double difference = (double)values[i] - truth[i];
@@ -59,14 +54,14 @@ static void add_errors(totals *sums, const float *values, const float *truth, si
     sums->squared_errors += squares;
 }
 
-static double psnr_of(const totals *sums, double data_range) {
-    return 10 * log10(data_range * data_range * sums->values / sums->squared_errors);
+static double psnr_of(const dp_comparison *sums) {
+    return 10 * log10(sums->data_range * sums->data_range * sums->values / sums->squared_errors);
 }
 
 double dp_psnr(const float *values, const float *truth, size_t count, double data_range) {
-    totals sums = {0};
+    dp_comparison sums = {.data_range = data_range};
     add_errors(&sums, values, truth, count);
-    return psnr_of(&sums, data_range);
+    return psnr_of(&sums);
 }
 
 static moments column_moments(const float *x, const float *y, int rows, size_t stride) {
@@ -92,8 +87,7 @@ static double similarity(const moments *columns, int width, int height, double d
 }
 
 /* Over every window that lies inside the image. The window shrinks to fit a smaller image. */
-static void add_similarity(totals *sums, const dp_image *image, const float *truth, int channel,
-                           double data_range) {
+static void add_similarity(dp_comparison *sums, const dp_image *image, const float *truth, int channel) {
     int height = dp_min(SSIM_WINDOW, image->height), width = dp_min(SSIM_WINDOW, image->width);
     size_t stride = (size_t)image->width * image->channels;
     moments columns[SSIM_WINDOW] = {0};
@@ -104,7 +98,7 @@ static void add_similarity(totals *sums, const dp_image *image, const float *tru
                 column_moments(image->pixels + at, truth + at, height, stride);
             if (column + 1 < width)
                 continue;
-            double value = similarity(columns, width, height, data_range);
+            double value = similarity(columns, width, height, sums->data_range);
             if (isfinite(value)) {
                 sums->similarity += value;
                 sums->windows++;
@@ -113,21 +107,20 @@ static void add_similarity(totals *sums, const dp_image *image, const float *tru
     }
 }
 
-static void add_slice(totals *sums, const dp_image *image, const float *truth, double data_range) {
+void dp_comparison_add(dp_comparison *sums, const dp_image *image, const float *truth) {
     add_errors(sums, image->pixels, truth, dp_image_values(image));
     for (int channel = 0; channel < image->channels; channel++)
-        add_similarity(sums, image, truth, channel, data_range);
+        add_similarity(sums, image, truth, channel);
 }
 
-static dp_status conclude(const totals *sums, double data_range, dp_metrics *metrics,
-                          dp_error *error) {
+dp_status dp_comparison_result(const dp_comparison *sums, dp_metrics *metrics, dp_error *error) {
     if (sums->values == 0)
         return dp_fail(error, DP_ERROR_DATA, "no pixel is finite in both images");
-    *metrics = (dp_metrics){.psnr = psnr_of(sums, data_range),
+    *metrics = (dp_metrics){.psnr = psnr_of(sums),
                             .ssim = sums->windows > 0 ? sums->similarity / sums->windows : NAN,
                             .rmse = sqrt(sums->squared_errors / sums->values),
                             .mean_shift = sums->errors / sums->values,
-                            .data_range = data_range};
+                            .data_range = sums->data_range};
     return DP_OK;
 }
 
@@ -163,9 +156,9 @@ dp_status dp_compare(const dp_image *image, const dp_image *truth, double data_r
     if (status)
         return status;
     data_range = dp_data_range(truth, data_range);
-    totals sums = {0};
-    add_slice(&sums, image, truth->pixels, data_range);
-    return conclude(&sums, data_range, metrics, error);
+    dp_comparison sums = {.data_range = data_range};
+    dp_comparison_add(&sums, image, truth->pixels);
+    return dp_comparison_result(&sums, metrics, error);
 }
 
 static dp_status find_peak(const dp_scan *truth, dp_image *slice, double *peak, dp_error *error) {
@@ -193,14 +186,14 @@ dp_status dp_compare_scans(const dp_scan *scan, const dp_scan *truth, double dat
 
     if (data_range == 0)
         status = find_peak(truth, &slice, &data_range, error);
-    totals sums = {0};
+    dp_comparison sums = {.data_range = data_range};
     for (int z = 0; z < scan->slices && !status; z++) {
         status = scan->read(scan->context, z, slice.pixels, error);
         if (!status)
             status = truth->read(truth->context, z, true_slice, error);
         if (!status)
-            add_slice(&sums, &slice, true_slice, data_range);
+            dp_comparison_add(&sums, &slice, true_slice);
     }
     dp_free(slice.pixels);
-    return status ? status : conclude(&sums, data_range, metrics, error);
+    return status ? status : dp_comparison_result(&sums, metrics, error);
 }
