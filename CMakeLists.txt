@@ -31,6 +31,8 @@ include(GNUInstallDirs)
 add_subdirectory(src)
 if(DP_BUILD_COMMAND)
   add_subdirectory(io)
+  add_subdirectory(report)
+  add_subdirectory(cli)
 endif()
 
 if(DP_BUILD_TESTS)

@@ -89,7 +89,8 @@ static dp_status fit_and_stamp(job *work, const item *source, const stamp *mark,
     char name[2 * NAME_MAX], path[PATH_MAX];
     snprintf(name, sizeof name, "%s%s", source->name, missing_suffix(source, work->input));
     const char *folder = work->call->output;
-    snprintf(path, sizeof path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/", name);
+    snprintf(path, sizeof path, "%s%s%s", folder, folder[strlen(folder) - 1] == '/' ? "" : "/",
+             name);
     dp_status status = prepare_job(work, path, error);
     if (!status)
         status = fit_job(work, error);

@@ -21,8 +21,8 @@ static dp_status refuse_ignored_options(const settings *call, bool batch, dp_err
             ? refuse_given(call, AUTO_ONLY, "means nothing to --method paper; drop it", error)
             : refuse_given(call, PAPER_ONLY, "is for --method paper; add that, or drop it", error);
     if (!status && call->model)
-        status = refuse_given(call, NEEDS_FIT, "means nothing with --model, which fits nothing",
-                              error);
+        status =
+            refuse_given(call, NEEDS_FIT, "means nothing with --model, which fits nothing", error);
     if (!status && !call->truth)
         status = refuse_given(call, NEEDS_TRUTH, "needs --truth", error);
     if (!status && !call->truth && call->options.stop == DP_STOP_TRUTH)

@@ -36,8 +36,8 @@ dp_status open_input(const settings *call, const char *path, dp_input **input, d
     const char *format = dp_input_series(*input, 0)->format;
     if (!strcmp(format, "NPY"))
         return DP_OK;
-    status = dp_fail(error, DP_ERROR_ARGUMENT, "%s: %s names its own axes; drop --axes", path,
-                     format);
+    status =
+        dp_fail(error, DP_ERROR_ARGUMENT, "%s: %s names its own axes; drop --axes", path, format);
     dp_input_close(*input);
     *input = NULL;
     return status;

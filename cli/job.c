@@ -104,7 +104,8 @@ static dp_status open_truth(job *work, dp_error *error) {
 /* So that no series is refused after an earlier one has been fitted. */
 static dp_status try_later_series(job *work, dp_error *error) {
     dp_status status = DP_OK;
-    for (int series = 1; series < dp_output_series_count(work->result.output) && !status; series++) {
+    for (int series = 1; series < dp_output_series_count(work->result.output) && !status;
+         series++) {
         volume_fit fit = {work, series, .files = dp_input_scan(work->input, series, 0)};
         status = explain(&fit, create_denoiser(&fit, error), error);
         dp_denoiser_destroy(fit.denoiser);
@@ -124,7 +125,8 @@ dp_status prepare_job(job *work, const char *output_path, dp_error *error) {
         return status;
     work->main_series = main_series(work->input, dp_output_series_count(work->result.output));
     if (call->report)
-        status = dp_page_create(dp_input_series(work->input, work->main_series), &work->page, error);
+        status =
+            dp_page_create(dp_input_series(work->input, work->main_series), &work->page, error);
     return status ? status : try_later_series(work, error);
 }
 
@@ -187,8 +189,7 @@ static dp_status fit_volume(volume_fit *fit, job_progress *overall, cJSON *fits,
     if (!status)
         cJSON_AddItemToArray(fits, describe_fit(fit, overall));
     if (!status && is_main(fit) && work->call->save_model)
-        dp_denoiser_save_model(fit->denoiser, &work->model, &work->model_size,
-                                                    &work->model_error);
+        dp_denoiser_save_model(fit->denoiser, &work->model, &work->model_size, &work->model_error);
     dp_denoiser_destroy(fit->denoiser);
     overall->done += overall->share;
     return explain(fit, status, error);
@@ -219,7 +220,8 @@ dp_status fit_job(job *work, dp_error *error) {
         overall.share = series_pixels(info) / info->volumes / pixels;
         main_fit += series < work->main_series ? info->volumes : 0;
         for (int volume = 0; volume < info->volumes && !status; volume++)
-            status = fit_volume(&(volume_fit){work, series, .volume = volume}, &overall, fits, error);
+            status =
+                fit_volume(&(volume_fit){work, series, .volume = volume}, &overall, fits, error);
     }
     if (!status && overall.unfitted)
         say("%s: %d of %d images or volumes were not yet fitted, and are not denoised",

@@ -2,8 +2,6 @@
 #include "inputs.h"
 #include "outputs.h"
 
-
-
 static value_range range_to_keep(const dp_series_info *info) {
     if (is_eight_bit(info))
         return (value_range){info->intercept, info->intercept + 255};
@@ -30,7 +28,8 @@ static dp_status add_noise(const settings *call, dp_input *input, dp_output *out
     for (int series = 0; series < dp_output_series_count(output); series++) {
         const dp_series_info *info = dp_input_series(input, series);
         for (int volume = 0; volume < info->volumes && !status; volume++)
-            status = add_to_volume(call, dp_output_scan(output, series, volume), info, &seed, error);
+            status =
+                add_to_volume(call, dp_output_scan(output, series, volume), info, &seed, error);
     }
     return status;
 }

@@ -96,8 +96,9 @@ static cJSON *curve_points(const dp_curve *curve) {
 static cJSON *window_presets(void) {
     cJSON *presets = cJSON_CreateObject();
     for (const dp_ct_window *preset = DP_CT_WINDOWS; preset->name; preset++)
-        cJSON_AddItemToObject(presets, preset->name,
-                              cJSON_CreateDoubleArray((double[]){preset->centre, preset->width}, 2));
+        cJSON_AddItemToObject(
+            presets, preset->name,
+            cJSON_CreateDoubleArray((double[]){preset->centre, preset->width}, 2));
     return presets;
 }
 

@@ -38,7 +38,8 @@ static region overview_of(const dp_series_info *info, region centre) {
     return (region){0, 0, dp_ceil_div(info->height, bin), dp_ceil_div(info->width, bin), bin};
 }
 
-static float bin_mean(const dp_series_info *info, const float *channel, int top, int left, int bin) {
+static float bin_mean(const dp_series_info *info, const float *channel, int top, int left,
+                      int bin) {
     double sum = 0, count = 0;
     for (int y = top; y < dp_min(top + bin, info->height); y++)
         for (int x = left; x < dp_min(left + bin, info->width); x++, count++)
@@ -120,7 +121,8 @@ static dp_status add_view(cJSON *views, const dp_series_info *info, int slice, r
         cJSON *view = cJSON_CreateObject();
         cJSON_AddItemToArray(views, view);
         const char *keys[] = {"slice", "top", "left", "height", "width", "bin", "low", "step"};
-        double numbers[] = {slice, part.top, part.left, part.height, part.width, part.bin, low, step};
+        double numbers[] = {slice,      part.top, part.left, part.height,
+                            part.width, part.bin, low,       step};
         for (int i = 0; i < DP_COUNT(keys); i++)
             cJSON_AddNumberToObject(view, keys[i], numbers[i]);
         added = cJSON_AddStringToObject(view, "levels", text);

@@ -87,7 +87,8 @@ static double similarity(const moments *columns, int width, int height, double d
 }
 
 /* Over every window that lies inside the image. The window shrinks to fit a smaller image. */
-static void add_similarity(dp_comparison *sums, const dp_image *image, const float *truth, int channel) {
+static void add_similarity(dp_comparison *sums, const dp_image *image, const float *truth,
+                           int channel) {
     int height = dp_min(SSIM_WINDOW, image->height), width = dp_min(SSIM_WINDOW, image->width);
     size_t stride = (size_t)image->width * image->channels;
     moments columns[SSIM_WINDOW] = {0};
