@@ -27,8 +27,20 @@ add_format(PNG "${PNG_FOUND}" SOURCES png.c LIBRARIES PNG::PNG)
 find_package(JPEG)
 add_format(JPEG "${JPEG_FOUND}" SOURCES jpeg.c LIBRARIES JPEG::JPEG)
 
-add_format(TIFF OFF)
-add_format(NIFTI OFF)
+find_package(TIFF 4.5)
+add_format(TIFF "${TIFF_FOUND}"
+  SOURCES tiff/description.c tiff/pages.c tiff/tiff.c tiff/write.c LIBRARIES TIFF::TIFF)
+
+# Debian's CMake package for libnifti2 names files that it does not install.
+find_package(ZLIB)
+find_library(NIFTI_LIBRARY nifti2)
+find_path(NIFTI_INCLUDE nifti2_io.h PATH_SUFFIXES nifti)
+set(nifti_found OFF)
+if(ZLIB_FOUND AND NIFTI_LIBRARY AND NIFTI_INCLUDE)
+  set(nifti_found ON)
+endif()
+add_format(NIFTI ${nifti_found}
+  SOURCES nifti.c LIBRARIES ${NIFTI_LIBRARY} ZLIB::ZLIB INCLUDES ${NIFTI_INCLUDE})
 
 # DCMTK's CMake package would link all of its twenty libraries, and the command would load them.
 find_package(PkgConfig)

@@ -160,6 +160,10 @@ static inline dp_series *dp_series_at(const dp_input *input, int index) {
     return input->series.items[index];
 }
 
+static inline bool dp_is_dicom(const dp_input *input) {
+    return input->format == dp_format_of_name(".dcm");
+}
+
 static inline int dp_plane_count(const dp_series *series) {
     return series->info.volumes * series->info.slices;
 }

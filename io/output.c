@@ -47,9 +47,8 @@ static dp_status choose_format(dp_output *output, dp_error *error) {
     output->format = dp_format_of_name(output->path);
     if (output->format)
         return dp_require_codec(output->format, error);
-    bool dicom = input->format == dp_format_of_name(".dcm");
     bool slash = dp_ends_with(output->path, "/"), plain = !has_ending(output->path);
-    if (input->folder ? !plain : !dicom || !plain || slash)
+    if (input->folder ? !plain : !dp_is_dicom(input) || !plain || slash)
         return dp_fail(error, DP_ERROR_ARGUMENT,
                        "the name gives no format; end it with .npy, .nii, .nii.gz, .tif, .png, "
                        ".jpg or .dcm%s",

@@ -285,7 +285,7 @@ static dp_status write_header(dp_sink *sink, int plane, const void *samples, dp_
 
 dp_status dp_dicom_check(dp_sink *sink, dp_error *error) {
     const dp_series *series = sink->series;
-    if (!sink->native && series->input->format->codec == &dp_dicom_codec)
+    if (!sink->native && dp_is_dicom(series->input))
         return dp_fail(error, DP_ERROR_ARGUMENT,
                        "DICOM keeps its source's values; leave out --window, or write .png");
     if (pixel_bytes(sink) >= UINT32_MAX || dp_max(series->info.height, series->info.width) > 65535)
