@@ -11,7 +11,7 @@
 #include "support.h"
 
 enum {
-    DP_MAX_RANK = 8,
+    DP_MAX_AXES = 8,
     DP_MAX_PLANES = 1000000, /* in all the volumes of a series */
     DP_DEFLATE_RATIO = 1032, /* the most that deflate can compress */
 };
@@ -28,7 +28,7 @@ typedef struct dp_series {
 
     /* The file's planes as an array, slowest axis first, and for each volume's slices in turn their
      * index in it. `order` is NULL where the two agree. */
-    int rank, stack[DP_MAX_RANK];
+    int rank, stack[DP_MAX_AXES];
     int *order;
 
     const char *path;   /* its file, or the first of them */

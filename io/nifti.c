@@ -15,10 +15,10 @@ static const struct {
     dp_type type;
     int samples;
 } types[] = {
-    {DT_UINT8, DP_UINT8, 1},     {DT_INT8, DP_INT8, 1},       {DT_UINT16, DP_UINT16, 1},
-    {DT_INT16, DP_INT16, 1},     {DT_UINT32, DP_UINT32, 1},   {DT_INT32, DP_INT32, 1},
-    {DT_UINT64, DP_UINT64, 1},   {DT_INT64, DP_INT64, 1},     {DT_FLOAT32, DP_FLOAT32, 1},
-    {DT_FLOAT64, DP_FLOAT64, 1}, {DT_RGB24, DP_UINT8, 3},     {DT_RGBA32, DP_UINT8, 4},
+    {DT_UINT8, DP_UINT8, 1},     {DT_INT8, DP_INT8, 1},     {DT_UINT16, DP_UINT16, 1},
+    {DT_INT16, DP_INT16, 1},     {DT_UINT32, DP_UINT32, 1}, {DT_INT32, DP_INT32, 1},
+    {DT_UINT64, DP_UINT64, 1},   {DT_INT64, DP_INT64, 1},   {DT_FLOAT32, DP_FLOAT32, 1},
+    {DT_FLOAT64, DP_FLOAT64, 1}, {DT_RGB24, DP_UINT8, 3},   {DT_RGBA32, DP_UINT8, 4},
 };
 
 typedef union any_header {
@@ -75,7 +75,8 @@ static dp_status read_stream(gzFile stream, void *bytes, size_t size, dp_error *
     if (gzfread(bytes, 1, size, stream) == size)
         return DP_OK;
     gzerror(stream, &code);
-    return dp_fail_damaged(error, code == Z_DATA_ERROR ? "its gzip data is corrupt" : "it ends too soon");
+    return dp_fail_damaged(error,
+                           code == Z_DATA_ERROR ? "its gzip data is corrupt" : "it ends too soon");
 }
 
 /* Gives either version's fields as NIfTI-2's, in this machine's byte order. */
@@ -112,12 +113,14 @@ static dp_geometry read_geometry(const nifti_2_header *header) {
     double mm = unit == NIFTI_UNITS_METER ? 1e3 : unit == NIFTI_UNITS_MICRON ? 1e-3 : 1;
     dp_geometry geometry = {0};
     for (int axis = 0; axis < 3; axis++)
-        geometry.spacing[axis] = isfinite(header->pixdim[axis + 1]) ? fabs(header->pixdim[axis + 1]) * mm : 0;
+        geometry.spacing[axis] =
+            isfinite(header->pixdim[axis + 1]) ? fabs(header->pixdim[axis + 1]) * mm : 0;
     if (header->sform_code <= 0 && header->qform_code <= 0)
         return geometry;
     nifti_dmat44 affine = nifti_quatern_to_dmat44(
-        header->quatern_b, header->quatern_c, header->quatern_d, header->qoffset_x, header->qoffset_y,
-        header->qoffset_z, header->pixdim[1], header->pixdim[2], header->pixdim[3], header->pixdim[0]);
+        header->quatern_b, header->quatern_c, header->quatern_d, header->qoffset_x,
+        header->qoffset_y, header->qoffset_z, header->pixdim[1], header->pixdim[2],
+        header->pixdim[3], header->pixdim[0]);
     for (int i = 0; i < 4 && header->sform_code > 0; i++) {
         affine.m[0][i] = header->srow_x[i];
         affine.m[1][i] = header->srow_y[i];
@@ -216,8 +219,9 @@ static int type_code(const dp_sink *sink) {
 
 static dp_status check_nifti(dp_sink *sink, dp_error *error) {
     if (type_code(sink) == DT_UNKNOWN)
-        return dp_fail(error, DP_ERROR_ARGUMENT,
-                       "NIfTI holds several channels only as 8-bit RGB or RGBA; write .tif or .npy");
+        return dp_fail(
+            error, DP_ERROR_ARGUMENT,
+            "NIfTI holds several channels only as 8-bit RGB or RGBA; write .tif or .npy");
     if (sink->series->info.geometry.uneven)
         sink->note = "the slices are unevenly spaced, which NIfTI cannot express: it has the first "
                      "gap throughout; write a DICOM folder to keep each position";
@@ -266,14 +270,16 @@ static size_t make_header(const dp_sink *sink, any_header *made) {
         .magic = {'n', '+', '2', 0, '\r', '\n', 26, '\n'},
         .datatype = (int16_t)type_code(sink),
         .bitpix = (int16_t)(8 * dp_type_size(sink->type) * dp_sink_samples(sink)),
-        .dim = {3 + (info->volumes > 1), info->width, info->height, info->slices, info->volumes, 1, 1, 1},
+        .dim = {3 + (info->volumes > 1), info->width, info->height, info->slices, info->volumes, 1,
+                1, 1},
         .pixdim = {1, 1, 1, 1, 1, 1, 1, 1},
         .vox_offset = sizeof header + EXTENDER,
         .scl_slope = sink->scaled ? info->slope : 1,
         .scl_inter = sink->scaled ? info->intercept : 0,
     };
     write_geometry(sink, &header);
-    if (dp_max(dp_max(info->width, info->height), dp_max(info->slices, info->volumes)) > INT16_MAX) {
+    if (dp_max(dp_max(info->width, info->height), dp_max(info->slices, info->volumes)) >
+        INT16_MAX) {
         made->two = header;
         return sizeof made->two;
     }
@@ -284,7 +290,8 @@ static size_t make_header(const dp_sink *sink, any_header *made) {
 }
 
 static dp_status put(dp_sink *sink, const void *bytes, size_t size, dp_error *error) {
-    return gzfwrite(bytes, 1, size, sink->state) == size ? DP_OK : dp_fail_system(error, "write it");
+    return gzfwrite(bytes, 1, size, sink->state) == size ? DP_OK
+                                                         : dp_fail_system(error, "write it");
 }
 
 static dp_status begin_nifti(dp_sink *sink, int plane, dp_error *error) {

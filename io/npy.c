@@ -8,9 +8,9 @@
 /* The array as it lies in the file, slowest axis first. */
 typedef struct npy_layout {
     int rank;
-    int64_t sizes[DP_MAX_RANK];
-    int64_t plane_steps[DP_MAX_RANK];  /* how far an axis moves among the planes; or 0 */
-    int64_t sample_steps[DP_MAX_RANK]; /* how far it moves within a plane; or 0 */
+    int64_t sizes[DP_MAX_AXES];
+    int64_t plane_steps[DP_MAX_AXES];  /* how far an axis moves among the planes; or 0 */
+    int64_t sample_steps[DP_MAX_AXES]; /* how far it moves within a plane; or 0 */
     bool scattered;                    /* a plane is not one piece of the file */
     bool permuted;                     /* a plane's axes are not Y, X, C */
 } npy_layout;
@@ -30,7 +30,7 @@ static void default_axes(const dp_npy_header *header, char *axes) {
     /* Beside two image-like sides, a last axis of up to 4 is no width. */
     bool channels = rank >= 3 && (*last == 3 || (*last <= 4 && last[-1] >= 16 && last[-2] >= 16));
     static const char all[] = "TTTTTZYXC";
-    memcpy(axes, all + DP_MAX_RANK + channels - rank, rank);
+    memcpy(axes, all + DP_MAX_AXES + channels - rank, rank);
 }
 
 static dp_status choose_axes(const dp_npy_header *header, const char *given, char *axes,
@@ -84,7 +84,7 @@ static void find_steps(npy_layout *layout, const char *axes, const dp_claim *cla
 static dp_status add_series(dp_input *input, npy_file *file, dp_series **series, dp_error *error) {
     const dp_npy_header *header = &file->header;
     npy_layout *layout = &file->layout;
-    char named[DP_MAX_RANK + 1] = {0}, axes[DP_MAX_RANK + 1] = {0};
+    char named[DP_MAX_AXES + 1] = {0}, axes[DP_MAX_AXES + 1] = {0};
     DP_TRY(choose_axes(header, input->axes, named, error));
     layout->rank = header->rank;
     for (int axis = 0; axis < header->rank; axis++) {
@@ -104,7 +104,7 @@ static dp_status add_series(dp_input *input, npy_file *file, dp_series **series,
                       header->type};
     DP_TRY(dp_add_series(input, &claim, series, error));
 
-    int64_t stack[DP_MAX_RANK];
+    int64_t stack[DP_MAX_AXES];
     int rank = 0, z = -1;
     for (int axis = 0; axis < layout->rank; axis++) {
         z = axes[axis] == 'Z' ? rank : z;
@@ -137,7 +137,7 @@ static int64_t advance(const npy_layout *layout, int64_t *index, const int64_t *
 static void permute(const npy_layout *layout, const dp_series *series, char *filed, char *samples,
                     bool reading) {
     size_t size = dp_type_size(series->info.type), bytes = dp_source_bytes(series);
-    int64_t index[DP_MAX_RANK] = {0}, at = 0;
+    int64_t index[DP_MAX_AXES] = {0}, at = 0;
     for (size_t i = 0; i < bytes; i += size) {
         char *sample = samples + at * size;
         memcpy(reading ? sample : filed + i, reading ? filed + i : sample, size);
@@ -158,7 +158,7 @@ static dp_status shuffle(const npy_layout *layout, const dp_series *series, FILE
         size_t flushed, used;
     } *cursors = calloc(planes, sizeof *cursors);
     dp_status status = buffers && cursors ? DP_OK : dp_fail_memory(error);
-    int64_t index[DP_MAX_RANK] = {0}, plane = 0;
+    int64_t index[DP_MAX_AXES] = {0}, plane = 0;
     for (size_t i = 0; status == DP_OK && i < planes * bytes; i += size) {
         size_t *flushed = &cursors[plane].flushed, *used = &cursors[plane].used;
         size_t length = bytes - *flushed < room ? bytes - *flushed : room;

@@ -37,9 +37,9 @@ static dp_status parse_shape(const char *value, dp_npy_header *header, dp_error 
     if (*value++ != '(')
         return dp_fail_damaged(error, "its header gives no shape");
     while (isdigit((unsigned char)*(value = skip_space(value)))) {
-        if (header->rank == DP_MAX_RANK)
+        if (header->rank == DP_MAX_AXES)
             return dp_fail(error, DP_ERROR_LIMIT, "it has more than %d axes; reshape it",
-                           DP_MAX_RANK);
+                           DP_MAX_AXES);
         char *end;
         header->shape[header->rank++] = strtoll(value, &end, 10);
         value = end + strspn(end, "L ,"); /* Python 2 wrote 512L */

@@ -3,13 +3,11 @@
 
 #include "format.h"
 
-enum { DP_NPY_MAX_RANK = DP_MAX_RANK + 3 };
-
 typedef struct dp_npy_header {
     dp_type type;
     bool swapped, fortran;
     int rank;
-    int64_t shape[DP_NPY_MAX_RANK];
+    int64_t shape[DP_MAX_AXES + 3];
     int64_t offset; /* of the data */
 } dp_npy_header;
 

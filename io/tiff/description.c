@@ -40,8 +40,9 @@ static void ome_axes(const char *description, int samples, dp_tiff_axes *axes) {
 
 /* {"shape": [5, 10, 64, 64], "axes": "TZYX"}, whose last axes are the page's. */
 static void shaped_axes(const char *description, int samples, dp_tiff_axes *axes) {
-    const char *size = after(description, "{\"shape\": ["), *names = after(description, "\"axes\": \"");
-    for (; isdigit((unsigned char)*size) && axes->rank < DP_MAX_RANK; size += strspn(size, ", ")) {
+    const char *size = after(description, "{\"shape\": ["),
+               *names = after(description, "\"axes\": \"");
+    for (; isdigit((unsigned char)*size) && axes->rank < DP_MAX_AXES; size += strspn(size, ", ")) {
         add_axis(axes, size, 1, false);
         size += strspn(size, "0123456789");
     }
@@ -80,7 +81,7 @@ static double millimetres(const char *unit) {
     static const struct {
         const char *name;
         double size;
-    } units[] = {{"mm", 1},      {"cm", 10},          {"um", 1e-3},       {"micron", 1e-3},
+    } units[] = {{"mm", 1},    {"cm", 10},         {"um", 1e-3},        {"micron", 1e-3},
                  {"nm", 1e-6}, {"\\u00B5m", 1e-3}, {"\xc2\xb5m", 1e-3}, {"\xb5m", 1e-3}};
     for (int i = 0; i < DP_COUNT(units); i++)
         if (strncmp(unit, units[i].name, strlen(units[i].name)) == 0)
@@ -98,7 +99,8 @@ void dp_tiff_find_spacing(TIFF *tiff, double spacing[3]) {
     TIFFGetField(tiff, TIFFTAG_XRESOLUTION, &resolution[0]);
     TIFFGetField(tiff, TIFFTAG_YRESOLUTION, &resolution[1]);
     for (int axis = 0; axis < 3; axis++) {
-        double size = axis < 2 ? mm / resolution[axis] : mm * strtod(after(description, "\nspacing="), NULL);
+        double size =
+            axis < 2 ? mm / resolution[axis] : mm * strtod(after(description, "\nspacing="), NULL);
         if (dp_is_ome(description)) {
             char key[32];
             snprintf(key, sizeof key, "PhysicalSize%cUnit=\"", 'X' + axis);

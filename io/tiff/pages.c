@@ -78,7 +78,8 @@ static dp_status find_colours(TIFF *tiff, dp_tiff_page *page, dp_error *error) {
         return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "its colour model (%s) is not supported; save it as RGB or grey",
                        page->photometric == PHOTOMETRIC_SEPARATED ? "CMYK" : "YCbCr, Lab or raw");
-    if (page->palette && (page->samples != 1 || page->bits > 16 || dp_type_kind(page->stored_type) != 'u'))
+    if (page->palette &&
+        (page->samples != 1 || page->bits > 16 || dp_type_kind(page->stored_type) != 'u'))
         return dp_fail(error, DP_ERROR_UNSUPPORTED, "its palette is not supported; save it as RGB");
     return DP_OK;
 }
@@ -87,8 +88,11 @@ static dp_status check_extent(TIFF *tiff, const dp_tiff_page *page, dp_error *er
     int64_t size = (int64_t)TIFFGetSizeProc(tiff)(TIFFClientdata(tiff));
     int64_t expected = page->claim.height * page->claim.width * page->samples * page->bits / 8;
     if (page->compression == COMPRESSION_NONE && expected > size)
-        return dp_fail_truncated(error, size - (int64_t)(TIFFGetStrileOffset(tiff, 0) & INT64_MAX), expected);
-    if (TIFFIsTiled(tiff) && (uint64_t)long_field(tiff, TIFFTAG_TILEWIDTH) * long_field(tiff, TIFFTAG_TILELENGTH) > DP_MAX_SLICE_PIXELS)
+        return dp_fail_truncated(error, size - (int64_t)(TIFFGetStrileOffset(tiff, 0) & INT64_MAX),
+                                 expected);
+    if (TIFFIsTiled(tiff) &&
+        (uint64_t)long_field(tiff, TIFFTAG_TILEWIDTH) * long_field(tiff, TIFFTAG_TILELENGTH) >
+            DP_MAX_SLICE_PIXELS)
         return dp_fail_damaged(error, "its tiles are impossibly large");
     return DP_OK;
 }
@@ -103,12 +107,14 @@ dp_status dp_tiff_describe(dp_tiff *file, dp_tiff_page *page, dp_error *error) {
         .photometric = short_field(tiff, TIFFTAG_PHOTOMETRIC, PHOTOMETRIC_MINISBLACK),
         .compression = short_field(tiff, TIFFTAG_COMPRESSION, COMPRESSION_NONE),
     };
-    page->planar = page->samples > 1 && short_field(tiff, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
+    page->planar =
+        page->samples > 1 && short_field(tiff, TIFFTAG_PLANARCONFIG, 0) == PLANARCONFIG_SEPARATE;
     page->palette = page->photometric == PHOTOMETRIC_PALETTE && !file->measured;
     if (!TIFFIsCODECConfigured(page->compression))
         return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "libtiff lacks its codec (compression %d%s); save it with LZW or none",
-                       page->compression, page->compression == COMPRESSION_JP2000 ? ", JPEG 2000" : "");
+                       page->compression,
+                       page->compression == COMPRESSION_JP2000 ? ", JPEG 2000" : "");
     if (long_field(tiff, TIFFTAG_IMAGEDEPTH) > 1)
         return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "volumetric tiles are not supported; save it with a page for each slice");
@@ -172,14 +178,16 @@ static dp_status read_piece(dp_tiff *file, const dp_tiff_page *page, const piece
                         : TIFFReadEncodedStrip(tiff, TIFFComputeStrip(tiff, part->y, part->channel),
                                                part->bytes, needed);
     if (read < needed || file->cut)
-        return dp_fail_damaged(error, *file->problem ? file->problem : "its pixel data is incomplete");
+        return dp_fail_damaged(error,
+                               *file->problem ? file->problem : "its pixel data is incomplete");
     uint16_t *palette[3];
     if (page->palette && !TIFFGetField(tiff, TIFFTAG_COLORMAP, palette, palette + 1, palette + 2))
         return dp_fail_damaged(error, "its palette is missing");
     for (int row = 0; row < rows; row++) {
         size_t pixel = (part->y + row) * width + part->x;
-        copy_row(page, part->bytes + row * part->row_bytes, dp_min((int)part->width, (int)(width - part->x)),
-                 palette, samples + (pixel * page->claim.samples + part->channel) * size);
+        copy_row(page, part->bytes + row * part->row_bytes,
+                 dp_min((int)part->width, (int)(width - part->x)), palette,
+                 samples + (pixel * page->claim.samples + part->channel) * size);
     }
     return DP_OK;
 }

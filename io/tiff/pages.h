@@ -18,7 +18,7 @@ dp_status dp_tiff_open(dp_tiff *file, const char *path, int descriptor, const ch
                        dp_error *error);
 
 typedef struct dp_tiff_page {
-    dp_claim claim; /* as read: a palette is expanded, odd depths are unpacked */
+    dp_claim claim;    /* as read: a palette is expanded, odd depths are unpacked */
     int bits, samples; /* as stored */
     dp_type stored_type;
     uint16_t photometric, compression;
@@ -35,7 +35,8 @@ typedef struct dp_tiff_stack {
 dp_status dp_tiff_select(const dp_series *series, int plane, dp_tiff **file, dp_tiff_page *page,
                          dp_error *error);
 dp_status dp_tiff_describe(dp_tiff *file, dp_tiff_page *page, dp_error *error);
-dp_status dp_tiff_read_page(dp_tiff *file, const dp_tiff_page *page, void *samples, dp_error *error);
+dp_status dp_tiff_read_page(dp_tiff *file, const dp_tiff_page *page, void *samples,
+                            dp_error *error);
 
 /* The current page's description; "" if it has none. */
 const char *dp_tiff_description(TIFF *tiff);
@@ -43,7 +44,7 @@ const char *dp_tiff_description(TIFF *tiff);
 /* What ImageJ, OME or tifffile say of a stack in its first page's description. */
 typedef struct dp_tiff_axes {
     int rank, z;                /* rank 0: nothing */
-    int64_t sizes[DP_MAX_RANK]; /* slowest first */
+    int64_t sizes[DP_MAX_AXES]; /* slowest first */
     double planes;
 } dp_tiff_axes;
 

@@ -53,7 +53,8 @@ dp_status dp_tiff_select(const dp_series *series, int plane, dp_tiff **file, dp_
     const dp_tiff_stack *stack = series->state;
     if (stack) {
         const uint64_t *offset = stack->offsets.items[stack->raw ? 0 : plane];
-        if (TIFFCurrentDirOffset((*file)->tiff) != *offset && !TIFFSetSubDirectory((*file)->tiff, *offset))
+        if (TIFFCurrentDirOffset((*file)->tiff) != *offset &&
+            !TIFFSetSubDirectory((*file)->tiff, *offset))
             return dp_fail_damaged(error, (*file)->problem);
     }
     DP_TRY(dp_tiff_describe(*file, page, error));
@@ -74,7 +75,8 @@ static dp_status read_tiff(const dp_series *series, int plane, void *samples, dp
     if (!stack || !stack->raw)
         return dp_tiff_read_page(file, &page, samples, error);
     size_t bytes = dp_source_bytes(series), size = dp_type_size(series->info.type);
-    DP_TRY(dp_read_at(series->input->file, stack->raw + plane * (int64_t)bytes, samples, bytes, error));
+    DP_TRY(dp_read_at(series->input->file, stack->raw + plane * (int64_t)bytes, samples, bytes,
+                      error));
     if (TIFFIsByteSwapped(file->tiff))
         dp_swap_bytes(samples, bytes / size, size);
     return DP_OK;
@@ -133,7 +135,8 @@ static dp_status open_tiff(dp_input *input, dp_error *error) {
     DP_TRY(add_page(input, file, error));
     for (int pages = 1; !TIFFLastDirectory(file->tiff); pages++) {
         if (pages == DP_MAX_PLANES)
-            return dp_fail(error, DP_ERROR_LIMIT, "it is over the limit of %d pages; split it", pages);
+            return dp_fail(error, DP_ERROR_LIMIT, "it is over the limit of %d pages; split it",
+                           pages);
         if (!TIFFReadDirectory(file->tiff))
             return dp_fail_damaged(error, "its list of pages breaks off");
         DP_TRY(add_page(input, file, error));
@@ -197,9 +200,10 @@ static dp_status open_slices(dp_input *input, const char **files, int count, dp_
         DP_TRY(join(input, &sets, files[i], error));
     for (int i = 0; i < sets.count; i++) {
         const dp_list *paths = &((numbered *)sets.items[i])->paths;
-        dp_status status = paths->count > 1 || count == 1
-                               ? add_slices(input, paths, error)
-                               : dp_skip(input, paths->items[0], "not one of a numbered set", error);
+        dp_status status =
+            paths->count > 1 || count == 1
+                ? add_slices(input, paths, error)
+                : dp_skip(input, paths->items[0], "not one of a numbered set", error);
         DP_TRY(dp_blame(status, paths->items[0], error));
     }
     return DP_OK;

@@ -20,7 +20,8 @@ dp_status dp_tiff_begin(dp_sink *sink, int plane, dp_error *error) {
     const dp_input *input = sink->series->input;
     double bytes = (double)dp_sink_bytes(sink) * sink->planes;
     for (int s = 1; s < input->series.count && !input->folder; s++)
-        bytes += (double)dp_source_bytes(dp_series_at(input, s)) * dp_plane_count(dp_series_at(input, s));
+        bytes += (double)dp_source_bytes(dp_series_at(input, s)) *
+                 dp_plane_count(dp_series_at(input, s));
     bool big = bytes > 2.8e9, swapped = false; /* LZW can make noise half as large again */
     if (sink->native) {
         dp_tiff *source;
