@@ -30,6 +30,7 @@ endif()
 include(GNUInstallDirs)
 add_subdirectory(src)
 if(DP_BUILD_COMMAND)
+  enable_language(CXX) # for DCMTK; here, so that whatever links io gets the C++ runtime
   add_subdirectory(io)
   add_subdirectory(report)
   add_subdirectory(cli)
