@@ -15,6 +15,7 @@ enum {
     DP_FLAT_CHUNK = 8192,  /* values in a task of an op that ignores shape */
     DP_MAX_TILE_WIDTH = 64,
     DP_MAX_TAPS = 9,
+    DP_WINOGRAD_POSITIONS = 16,
     DP_THIN_CHANNELS = 4,
 };
 
@@ -77,8 +78,10 @@ typedef struct dp_cpu_op {
     dp_cpu_tensor *output;
     dp_tiling forward, backward; /* slices cut the outputs going forward, the inputs going back */
     int inputs, taps;
+    bool winograd;
+    int matrices; /* of inputs x outputs: one for each tap, or each of Winograd's positions */
     float *bias;
-    float *lane_gradients; /* per lane: a row for each tap and input, and one for the bias */
+    float *lane_gradients; /* per lane: a row for each matrix and input, and one for the bias */
     int lane_sum_tasks;
 } dp_cpu_op;
 
@@ -117,7 +120,7 @@ typedef struct dp_cpu_kernels {
     dp_cpu_task *loss;      /* a task per forward lane of the last op, into chunk_sums */
 
     /* The context is the dp_cpu. */
-    dp_cpu_task *pack_weights;     /* a task per op and tap */
+    dp_cpu_task *pack_weights;     /* DP_WINOGRAD_POSITIONS tasks per op */
     dp_cpu_task *gradient_squares; /* a task per chunk of the parameters, into chunk_sums */
     dp_cpu_task *adam;             /* a task per chunk of the parameters */
     dp_cpu_task *muon; /* a task per parameter, Adam where Muon does not apply; fp32 sets only */
@@ -130,7 +133,7 @@ static inline int dp_padded(int channels) { return dp_round_up(channels, DP_CHAN
 static inline int dp_chunks(size_t size) {
     return (int)((size + DP_FLAT_CHUNK - 1) / DP_FLAT_CHUNK);
 }
-static inline int dp_gradient_rows(const dp_cpu_op *op) { return op->taps * op->inputs + 1; }
+static inline int dp_gradient_rows(const dp_cpu_op *op) { return op->matrices * op->inputs + 1; }
 
 /* dispatch.c */
 dp_status dp_cpu_choose_kernels(const char *name, dp_precision precision,

@@ -52,7 +52,9 @@ static void bind(dp_cpu *cpu) {
 }
 
 static float *per_channel(dp_layout *layout, const dp_cpu_tensor *tensor) {
-    return dp_layout_take(layout, dp_padded(tensor->shape.channels), sizeof(float));
+    /* Kernels read these two blocks at a time. */
+    return dp_layout_take(layout, dp_padded(tensor->shape.channels) + DP_CHANNEL_BLOCK,
+                          sizeof(float));
 }
 
 static void lay_out_tensor(dp_layout *layout, dp_cpu_tensor *tensor) {

@@ -92,7 +92,8 @@ void dp_cpu_run(dp_engine *engine, unsigned parts, const dp_step *step) {
     cpu->parts = parts;
     cpu->step = step;
     if (parts & DP_FORWARD)
-        run_tasks(cpu, cpu->kernels->pack_weights, cpu, cpu->program.op_count * DP_MAX_TAPS);
+        run_tasks(cpu, cpu->kernels->pack_weights, cpu,
+                  cpu->program.op_count * DP_WINOGRAD_POSITIONS);
     if (cpu->program.by_image) {
         run_by_image(cpu);
     } else {

@@ -16,7 +16,7 @@ static dp_tiling cut(dp_shape shape, int unit, int pixels, int width) {
     dp_tiling t = {.unit = unit, .height = shape.height / unit, .width = shape.width / unit};
     t.columns = dp_ceil_div(t.width, width / unit);
     int height = pixels / (unit * unit) / dp_ceil_div(t.width, t.columns);
-    t.rows = dp_ceil_div(t.height, dp_max(height, 4));
+    t.rows = dp_ceil_div(t.height, dp_max(height, 4 / unit));
     t.tiles = shape.batch * t.rows * t.columns;
     t.lanes = dp_min(t.tiles, MAX_LANES);
     return t;
@@ -62,18 +62,19 @@ static dp_panels panels(const dp_cpu_kernels *kernels, int runs, int depth, int 
 static void shape_panels(const dp_cpu *cpu, dp_cpu_op *op) {
     int outputs = op->output->shape.channels, rows = dp_gradient_rows(op);
     op->lane_sum_tasks =
-        dp_min(rows, dp_ceil_div(dp_chunks((size_t)rows * outputs * op->backward.lanes), 4));
+        dp_min(op->inputs, dp_ceil_div(dp_chunks((size_t)rows * outputs * op->backward.lanes), 4));
     for (int i = 0; i < op->spec->operand_count; i++) {
         dp_cpu_operand *operand = &op->operands[i];
         int inputs = operand->tensor->shape.channels, all = op->taps * inputs;
         bool sliced = i == op->spec->operand_count - 1;
-        operand->weights = panels(cpu->kernels, op->taps, inputs, outputs, op->forward.slice);
+        operand->weights = panels(cpu->kernels, op->matrices, inputs, outputs, op->forward.slice);
         operand->thin = inputs <= DP_THIN_CHANNELS && op->taps > 1 && op->spec->conv.stride == 1 &&
                         operand->spec->resampling == DP_SAME_SIZE;
         if (operand->tensor->spec->has_gradient)
-            operand->transposed = operand->thin ? panels(cpu->kernels, 1, outputs, all, all)
-                                                : panels(cpu->kernels, op->taps, outputs, inputs,
-                                                         sliced ? op->backward.slice : inputs);
+            operand->transposed = operand->thin
+                                      ? panels(cpu->kernels, 1, outputs, all, all)
+                                      : panels(cpu->kernels, op->matrices, outputs, inputs,
+                                               sliced ? op->backward.slice : inputs);
     }
 }
 
@@ -88,26 +89,38 @@ static size_t scratch_for(const dp_cpu_op *op, const dp_tiling *t, int height, i
 static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
 static int tile_height(const dp_tiling *t) { return dp_ceil_div(t->height, t->rows); }
 
+/* Its transforms pay with enough channels, and its larger weights with enough pixels. */
+static bool suits_winograd(const dp_cpu *cpu, const dp_cpu_op *op) {
+    dp_shape shape = op->output->shape;
+    return op->taps == DP_MAX_TAPS && op->spec->conv.stride == 1 &&
+           dp_min(op->inputs, shape.channels) >= (cpu->kernels->narrow ? 48 : 32) &&
+           shape.height % 2 == 0 && shape.width % 2 == 0 &&
+           (size_t)shape.height * shape.width >= (size_t)knob("WP", 4) * shape.channels;
+}
+
 static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape shape = op->output->shape;
-    int stride = op->spec->conv.stride;
-    bool pointwise = op->taps == 1;
-    op->forward = pointwise ? cut(shape, 1, knob("F1", 192), 48)
-                            : cut(shape, 1, knob("F3", 384) / stride, knob("W3", 48));
-    op->backward = pointwise ? cut(shape, 1, knob("B1", 192), 48)
-                             : cut(shape, 1, knob("B3", 384) / stride, knob("W3", 48));
+    op->winograd = suits_winograd(cpu, op);
+    op->matrices = op->winograd ? DP_WINOGRAD_POSITIONS : op->taps;
+    int stride = op->spec->conv.stride, unit = op->winograd ? 2 : 1;
+    int pixels = op->taps == 1 ? 192 : 384 / stride;
+    op->forward = cut(shape, unit, op->winograd ? knob("WF", 384) : pixels, knob("WFW", 48));
+    op->backward = cut(shape, unit, op->winograd ? knob("WB", 384) : pixels, knob("WBW", 48));
     limit_lanes(&op->backward, op, shape);
     slice(cpu, &op->forward, shape.channels, INT32_MAX);
     slice(cpu, &op->backward, op->inputs, INT32_MAX);
     shape_panels(cpu, op);
-    return larger(scratch_for(op, &op->forward, tile_height(&op->forward), stride),
-                  scratch_for(op, &op->backward, tile_height(&op->backward), stride));
+    return larger(
+        larger(scratch_for(op, &op->forward, tile_height(&op->forward), stride * unit),
+               scratch_for(op, &op->backward, tile_height(&op->backward), stride * unit)),
+        op->winograd ? 25 * 17 * (size_t)(dp_padded(dp_max(op->inputs, shape.channels))) * 4 : 0);
 }
 
 /* Tiled at the coarse size. Going forward a tile streams through a few rows of scratch, so it can
  * be large, which keeps the share of its halo small. */
 static size_t schedule_upconv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape coarse = op->operands[1].tensor->shape;
+    op->matrices = op->taps;
     op->forward = cut(coarse, 1, knob("FU", 2048), knob("FUW", DP_MAX_TILE_WIDTH));
     op->backward = cut(coarse, 1, knob("BU", 256), knob("BUW", 16));
     limit_lanes(&op->backward, op, coarse);

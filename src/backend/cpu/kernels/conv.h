@@ -10,7 +10,13 @@ static plane load_window(const task *t, const dp_cpu_operand *operand, rect r, s
     rect window = grown(scaled(r, conv.stride), conv.kernel / 2);
     window.height -= conv.stride - 1;
     window.width -= conv.stride - 1;
-    plane input = scratch_plane(t, DP_SCRATCH_INPUT, window.width, channels.count, true);
+    plane input =
+        scratch_plane(t, DP_SCRATCH_INPUT, window.width, channels.count, !t->op->winograd);
+    if (operand->tensor->shape.channels <= DP_THIN_CHANNELS) {
+        /* With no gaps between the pixels, a row of taps is one run. */
+        input.channels = words_for(channels.count) * PER_WORD;
+        input.pixel = (ptrdiff_t)input.channels * ELEMENT_SIZE;
+    }
     load_activation(input, operand, window, channels,
                     conv.padding == DP_PAD_REFLECT ? EDGE_REFLECT : EDGE_ZERO);
     return input;
@@ -21,6 +27,10 @@ static void convolve(const task *t, const dp_cpu_operand *operand, rect r, plane
     int kernel = t->op->spec->conv.kernel, stride = t->op->spec->conv.stride;
     int depth = words_for(operand->tensor->shape.channels);
     plane input = load_window(t, operand, r, all_channels(operand->tensor));
+    if (t->op->winograd) {
+        winograd_conv(t, input, t->op->inputs, r, operand->weights, t->channels, result);
+        return;
+    }
     multiply(t->prefetcher,
              (product){.a = input.data,
                        .c = result.data,
@@ -72,9 +82,7 @@ INLINE vec load_pair(plane from, int y, int partner, int height, int x, int c) {
 static plane pair_input(const task *t, plane from, rect r, int kernel, int stride) {
     int half = words_for(r.height), width = (r.width - 1) * stride + kernel;
     int height = (r.height - 1) * stride + kernel;
-    /* The product walks down the pixels; an odd number of lines spreads them over the cache. */
-    int channels = from.channels % 32 ? from.channels : from.channels + DP_CHANNEL_BLOCK;
-    plane to = scratch_plane(t, DP_SCRATCH_INPUT_PAIRS, width, channels, false);
+    plane to = scratch_plane(t, DP_SCRATCH_INPUT_PAIRS, width, spread_out(from.channels), false);
     for (int y = 0; y < (half - 1) * stride + kernel; y++)
         for (int x = 0; x < width; x++)
             for (int c = 0; c < from.channels; c += VEC)
@@ -116,27 +124,32 @@ static void correlate(const task *t, plane input, int stride, dp_panels gradient
 
 static void add_bias_gradient(const task *t, plane gradient, rect r, bool accumulate) {
     plane total = lane_gradient(t->op, t->lane);
-    for (int c = 0; c < gradient.channels; c += VEC) {
-        char *to = at(total, t->op->taps, 0, c);
-        vec sum = accumulate ? load(to) : splat(0);
-        for (int y = 0; y < r.height; y++) {
-            vec row = splat(0);
-            for (int x = 0; x < r.width; x++)
-                row += get(gradient, y, x, c);
-            sum += row;
-        }
-        store(to, sum);
+    for (int c = 0; c < gradient.channels; c += DUO) {
+        duo sum = accumulate ? get(total, t->op->matrices, 0, c) : (duo){0};
+        for (int y = 0; y < r.height; y++)
+            for (int x = 0; x < r.width; x++) {
+                duo g = get(gradient, y, x, c);
+                BOTH(i) sum.v[i] += g.v[i];
+            }
+        put(total, t->op->matrices, 0, c, sum);
     }
 }
 
 static void weight_gradient(const task *t, const dp_cpu_operand *operand, rect r, span channels,
                             plane gradient, bool accumulate) {
     int kernel = t->op->spec->conv.kernel, stride = t->op->spec->conv.stride;
-    plane input = pair_input(t, load_window(t, operand, r, channels), r, kernel, stride);
-    dp_panels paired = pair_gradient(t, gradient, r);
+    plane input = load_window(t, operand, r, channels);
     span inputs = {operand->first_input + channels.first, channels.count};
-    for (int y = 0; y < kernel; y++, input.data += input.row)
-        correlate(t, input, stride, paired, r, y * kernel, kernel, inputs, accumulate);
+    if (t->op->winograd) {
+        plane total = lane_gradient(t->op, t->lane);
+        total.data = at(total, 0, inputs.first, 0);
+        winograd_correlate(t, input, inputs.count, gradient, r, total, accumulate);
+    } else {
+        input = pair_input(t, input, r, kernel, stride);
+        dp_panels paired = pair_gradient(t, gradient, r);
+        for (int y = 0; y < kernel; y++, input.data += input.row)
+            correlate(t, input, stride, paired, r, y * kernel, kernel, inputs, accumulate);
+    }
     if (!t->op->output->spec->normalized && channels.first == 0)
         add_bias_gradient(t, gradient, r, accumulate);
 }
@@ -154,7 +167,12 @@ static rect padded_inputs(const dp_cpu_op *op, rect r) {
         return r;
     int top = r.y == 0, bottom = r.y + r.height == shape.height;
     int left = r.x == 0, right = r.x + r.width == shape.width;
-    return (rect){r.image, r.y - top, r.x - left, r.height + top + bottom, r.width + left + right};
+    r = (rect){r.image, r.y - top, r.x - left, r.height + top + bottom, r.width + left + right};
+    if (op->winograd) { /* whole blocks; what is too much is not used */
+        r.height = 2 * blocks_in(r.height);
+        r.width = 2 * blocks_in(r.width);
+    }
+    return r;
 }
 
 /* The outputs that read those inputs, counting the ones just past the image. */
@@ -267,6 +285,9 @@ static void convolve_backward(const task *t, rect r, span channels, plane gradie
     gradient = within(gradient, loaded, outputs);
     if (operand->thin)
         thin_transposed_conv(t, operand, gradient, outputs, result);
+    else if (t->op->winograd)
+        winograd_conv(t, gradient, t->op->output->shape.channels, inputs, operand->transposed,
+                      channels, result);
     else
         transposed_conv(t, operand, channels, gradient, outputs, result, inputs);
     fold_border(result, inputs, operand->tensor->shape);
@@ -274,7 +295,8 @@ static void convolve_backward(const task *t, rect r, span channels, plane gradie
 }
 
 static plane load_output_gradient(const task *t, rect r) {
-    plane to = scratch_plane(t, DP_SCRATCH_GRADIENT, r.width, t->op->output->shape.channels, true);
+    plane to = scratch_plane(t, DP_SCRATCH_GRADIENT, r.width, t->op->output->shape.channels,
+                             !t->op->winograd);
     load_gradient(to, t->op->output, r);
     return to;
 }

@@ -4,7 +4,9 @@
 
 #include "backend/cpu/kernels/vector.h"
 
-enum { CACHE_LINE = 64, MAX_AREAS = 6 };
+#include <stddef.h>
+
+enum { CACHE_LINE = 64, BURST = 16 * CACHE_LINE, MAX_AREAS = 4 };
 
 typedef struct area {
     const char *row;
@@ -12,35 +14,33 @@ typedef struct area {
     int rows;
 } area;
 
+/* Work is counted in vector multiplications. */
 typedef struct prefetcher {
     area areas[MAX_AREAS];
     int count, current;
     ptrdiff_t offset;
-    float lines;         /* in all areas */
-    float work, earlier; /* multiplications so far for this tile, and for the one before */
-    float due;           /* lines that should have been fetched by now and were not */
+    int64_t work, earlier_work; /* for this tile so far, and for the one before */
+    int64_t bursts, next_burst, work_per_burst;
 } prefetcher;
 
-INLINE void begin_prefetch(prefetcher *p) { *p = (prefetcher){.earlier = p->work}; }
+INLINE void begin_prefetch(prefetcher *p) { *p = (prefetcher){.earlier_work = p->work}; }
 
+/* The bursts are spread over a little less work than the tile before took. */
 INLINE void add_area(prefetcher *p, area a) {
     p->areas[p->count++] = a;
-    p->lines += (float)a.rows * (float)a.bytes / CACHE_LINE;
+    p->bursts += a.rows * ((a.bytes + BURST - 1) / BURST);
+    p->work_per_burst = p->earlier_work ? p->earlier_work * 7 / 8 / p->bursts : BURST;
 }
 
-/* Spreads the lines over as much work as the tile before took. */
-static __attribute__((noinline)) void prefetch_during(prefetcher *p, int work) {
-    p->work += (float)work;
-    p->due += (float)work * (p->earlier > 0 ? 1.1F * p->lines / p->earlier : 1 / 48.F);
-    while (p->due >= 1 && p->current < p->count) {
+INLINE void prefetch_during(prefetcher *p, int work) {
+    for (p->work += work; p->next_burst < p->work && p->current < p->count;) {
         area *a = &p->areas[p->current];
-        ptrdiff_t offset = p->offset, end = offset + (ptrdiff_t)p->due * CACHE_LINE;
-        for (end = end < a->bytes ? end : a->bytes; offset < end; offset += CACHE_LINE)
-            __builtin_prefetch(a->row + offset, 0, 2);
-        p->due -= (float)(offset - p->offset) / CACHE_LINE;
-        p->offset = offset;
-        if (offset >= a->bytes) {
-            p->offset = 0;
+        ptrdiff_t end = p->offset + BURST < a->bytes ? p->offset + BURST : a->bytes;
+        for (ptrdiff_t offset = p->offset; offset < end; offset += CACHE_LINE)
+            __builtin_prefetch(a->row + offset);
+        p->next_burst += p->work_per_burst;
+        p->offset = end == a->bytes ? 0 : end;
+        if (end == a->bytes) {
             a->row += a->pitch;
             p->current += --a->rows == 0;
         }

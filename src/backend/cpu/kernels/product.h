@@ -57,8 +57,8 @@ INLINE void multiply_block(const product *p, const vec *panel, char *c, row_curs
     UNROLL for (int i = 0; i < rows; i++) {
         a_rows[i] = p->a + cursor.a;
         c_rows[i] = c + cursor.c;
-        UNROLL for (int v = 0; v < vectors; v++)
-            block[i][v] = p->accumulate ? load(c + cursor.c + v * sizeof(vec)) : splat(0);
+        UNROLL for (int v = 0; v < vectors; v++) block[i][v] =
+            p->accumulate ? load(c + cursor.c + v * sizeof(vec)) : splat(0);
         if (--cursor.left > 0)
             advance(p, &cursor);
     }
@@ -72,7 +72,8 @@ INLINE void multiply_block(const product *p, const vec *panel, char *c, row_curs
             do {
                 UNROLL for (int i = 0; i < rows; i++) {
                     vec a = splat_word(a_rows[i] + at);
-                    UNROLL for (int v = 0; v < vectors; v++) block[i][v] = dot(block[i][v], a, b[v]);
+                    UNROLL for (int v = 0; v < vectors; v++) block[i][v] =
+                        dot(block[i][v], a, b[v]);
                 }
                 at += p->a_step;
                 b += vectors;
@@ -88,12 +89,12 @@ INLINE void multiply_block(const product *p, const vec *panel, char *c, row_curs
 typedef void block_kernel(const product *p, const vec *panel, char *c, row_cursor *cursor);
 enum { SHORT_BLOCK_ROWS = 4 };
 
-#define BLOCK_KERNELS(vectors) \
-    static void full_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) { \
-        multiply_block(p, b, c, at, block_rows(vectors), dp_min(vectors, PANEL_VECTORS)); \
-    } \
-    static void short_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) { \
-        multiply_block(p, b, c, at, SHORT_BLOCK_ROWS, dp_min(vectors, PANEL_VECTORS)); \
+#define BLOCK_KERNELS(vectors)                                                                     \
+    static void full_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) {    \
+        multiply_block(p, b, c, at, block_rows(vectors), dp_min(vectors, PANEL_VECTORS));          \
+    }                                                                                              \
+    static void short_block_##vectors(const product *p, const vec *b, char *c, row_cursor *at) {   \
+        multiply_block(p, b, c, at, SHORT_BLOCK_ROWS, dp_min(vectors, PANEL_VECTORS));             \
     }
 BLOCK_KERNELS(1)
 BLOCK_KERNELS(2)
@@ -110,7 +111,7 @@ static void multiply_panel(prefetcher *ahead, const product *p, const vec *panel
     int work = p->runs[0].count * p->runs[1].count * p->depth * vectors * rows;
     row_cursor cursor = {.left = p->rows[0].count * p->rows[1].count};
     while (cursor.left > 0) {
-        if (ahead && ahead->count)
+        if (ahead)
             prefetch_during(ahead, work);
         bool ends_short = cursor.left <= SHORT_BLOCK_ROWS ||
                           (cursor.left > rows && cursor.left <= 2 * SHORT_BLOCK_ROWS);

@@ -1,17 +1,19 @@
 /* Stores an operand, or the sum of two. This is also where a tensor that awaits bilinear upsampling
  * gets the moments of its upsampled self, which never exists: the mean is its own, and the mean
- * square is that of the tensor times smoothed(tensor). */
+ * square is that of the tensor times its smoothed self. */
 #pragma once
 
 #include "backend/cpu/kernels/transfer.h"
 
-/* Upsampling followed by its adjoint, over 4. The plane has a halo of 1, with repeated edges. */
-INLINE vec smoothed(plane p, int y, int x, int c) {
-    vec rows[3];
-    UNROLL for (int i = 0; i < 3; i++) rows[i] =
-        0.1875F * (load(at(p, y + i, x, c)) + load(at(p, y + i, x + 2, c))) +
-        0.625F * load(at(p, y + i, x + 1, c));
-    return 0.1875F * (rows[0] + rows[2]) + 0.625F * rows[1];
+/* Along one axis, upsampling followed by its adjoint, over 2. Edges repeat. */
+INLINE duo smooth_across(duo before, duo middle, duo after) {
+    BOTH(i) middle.v[i] = 0.1875F * (before.v[i] + after.v[i]) + 0.625F * middle.v[i];
+    return middle;
+}
+
+/* Column x of rows that are given by their index. */
+INLINE duo smooth_down(plane p, const int rows[3], int x, int c) {
+    return smooth_across(get(p, rows[0], x, c), get(p, rows[1], x, c), get(p, rows[2], x, c));
 }
 
 INLINE rect halved(rect r) { return (rect){r.image, r.y / 2, r.x / 2, r.height / 2, r.width / 2}; }
@@ -56,14 +58,21 @@ static void store_with_upsampled_moments(const task *t, rect r, sums moments) {
     load_activation(values, &t->op->operands[0], loaded, t->channels, EDGE_REPEAT);
     store_output(t->op, r, t->channels, within(values, loaded, r), (sums){0});
     for (int y = 0; y < r.height; y++)
-        for (int c = 0; c < values.channels; c += VEC) {
-            vec sum = splat(0), squares = splat(0);
-            for (int x = 0; x < r.width; x++) {
-                vec v = load(at(values, y + 1, x + 1, c));
-                sum += v;
-                squares += v * smoothed(values, y, x, c);
+        for (int c = 0; c < values.channels; c += DUO) {
+            const int rows[] = {y, y + 1, y + 2};
+            duo left = smooth_down(values, rows, 0, c), middle = smooth_down(values, rows, 1, c);
+            duo sum = {0}, squares = {0};
+            for (int x = 1; x <= r.width; x++) {
+                duo right = smooth_down(values, rows, x + 1, c), value = get(values, y + 1, x, c);
+                duo smooth = smooth_across(left, middle, right);
+                BOTH(i) {
+                    sum.v[i] += value.v[i];
+                    squares.v[i] += value.v[i] * smooth.v[i];
+                }
+                left = middle;
+                middle = right;
             }
-            add_sums(moments, c, sum, squares);
+            add_sums(moments, c, values.channels, sum, squares);
         }
 }
 
@@ -85,22 +94,22 @@ static void sum_forward(void *context, int index, int thread) {
 static void load_gradient_with_upsampled_moments(const task *t, plane to, rect r) {
     const dp_cpu_tensor *tensor = t->op->output;
     plane gradient = tensor_plane(tensor, tensor->gradient, r.image, t->channels);
-    plane stored = tensor_plane(tensor, tensor->values, r.image, t->channels);
-    plane values = scratch_plane(t, DP_SCRATCH_INPUT, r.width + 2, t->channels.count, false);
-    for (int y = 0; y < r.height + 2; y++)
-        for (int x = 0; x < r.width + 2; x++) {
-            int source_y = source_index(r.y + y - 1, tensor->shape.height, EDGE_REPEAT);
-            int source_x = source_index(r.x + x - 1, tensor->shape.width, EDGE_REPEAT);
-            for (int c = 0; c < values.channels; c += VEC)
-                store(at(values, y, x, c), get(stored, source_y, source_x, c));
-        }
-    for (int y = 0; y < r.height; y++)
-        for (int c = 0; c < values.channels; c += VEC) {
-            vec gain = load(tensor->gradient_gain + c), value_gain = load(tensor->value_gain + c);
-            vec shift = load(tensor->gradient_shift + c);
-            for (int x = 0; x < r.width; x++)
-                store(at(to, y, x, c), gain * get(gradient, r.y + y, r.x + x, c) +
-                                           (value_gain * smoothed(values, y, x, c) + shift));
+    plane values = tensor_plane(tensor, tensor->values, r.image, t->channels);
+    int last_x = tensor->shape.width - 1;
+    for (int y = r.y; y < r.y + r.height; y++)
+        for (int c = 0; c < t->channels.count; c += DUO) {
+            const int rows[] = {dp_max(y - 1, 0), y, dp_min(y + 1, tensor->shape.height - 1)};
+            norm_adjoint adjoint = norm_adjoint_of(tensor, c);
+            duo left = smooth_down(values, rows, dp_max(r.x - 1, 0), c);
+            duo middle = smooth_down(values, rows, r.x, c);
+            for (int x = r.x; x < r.x + r.width; x++) {
+                duo right = smooth_down(values, rows, dp_min(x + 1, last_x), c);
+                put(to, y - r.y, x - r.x, c,
+                    through_norm(&adjoint, get(gradient, y, x, c),
+                                 smooth_across(left, middle, right)));
+                left = middle;
+                middle = right;
+            }
         }
 }
 

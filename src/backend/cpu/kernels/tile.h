@@ -83,16 +83,22 @@ INLINE char *at(plane p, int y, int x, int c) {
     return p.data + y * p.row + x * p.pixel + (ptrdiff_t)c * value_size(p.narrow);
 }
 
-INLINE vec get(plane p, int y, int x, int c) {
-    const char *from = at(p, y, x, c);
-    return NARROW && p.narrow ? load_elements(from) : load_first(from, p.channels - c);
+INLINE char *float_at(plane p, int y, int x, int c) {
+    p.narrow = false;
+    return at(p, y, x, c);
 }
 
-INLINE void put(plane p, int y, int x, int c, vec v) {
+/* Channels from `c` on; those that the plane lacks are zero. */
+INLINE duo get(plane p, int y, int x, int c) {
+    return NARROW && p.narrow ? load_first_elements(at(p, y, x, c), p.channels - c)
+                              : load_first_duo(at(p, y, x, c), p.channels - c);
+}
+
+INLINE void put(plane p, int y, int x, int c, duo d) {
     if (NARROW && p.narrow)
-        store_elements(at(p, y, x, c), v);
+        store_first_elements(at(p, y, x, c), d, p.channels - c);
     else
-        store_first(at(p, y, x, c), v, p.channels - c);
+        store_first_duo(at(p, y, x, c), d, p.channels - c);
 }
 
 /* The part `inner` of a plane that covers `outer`. */
@@ -124,6 +130,10 @@ INLINE plane scratch_plane(const task *t, dp_scratch buffer, int width, int chan
     return (plane){scratch_buffer(t, buffer), width * pixel, pixel, channels, narrow};
 }
 
+/* For planes that a product walks down pixel by pixel: an odd number of cache lines to a pixel
+ * spreads them over the cache's sets. */
+INLINE int spread_out(int channels) { return channels % 32 ? channels : channels + 16; }
+
 /* A task's share of per-lane sums: two arrays with a value per channel, or NULL. */
 typedef struct sums {
     float *first, *second;
@@ -141,9 +151,9 @@ static sums begin_sums(const task *t, float *lanes, const dp_cpu_tensor *tensor,
 
 INLINE void add_to(void *floats, vec v) { store(floats, load(floats) + v); }
 
-INLINE void add_sums(sums s, int c, vec first, vec second) {
-    if (!s.first)
-        return;
-    add_to(s.first + c, first);
-    add_to(s.second + c, second);
+INLINE void add_sums(sums s, int c, int channels, duo first, duo second) {
+    BOTH(i) if (s.first && c + i * VEC < channels) {
+        add_to(s.first + c + i * VEC, first.v[i]);
+        add_to(s.second + c + i * VEC, second.v[i]);
+    }
 }

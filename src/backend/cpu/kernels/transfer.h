@@ -30,8 +30,8 @@ INLINE interior interior_of(rect r, int source_y, int width) {
 INLINE void pad_row(plane to, int y, rect r, interior inside, int width, edge mode) {
     for (int x = inside.first ? 0 : inside.end; x < r.width;) {
         int from = inside.end ? source_index(r.x + x, width, mode) : OUTSIDE;
-        for (int c = 0; c < to.channels; c += VEC)
-            put(to, y, x, c, from == OUTSIDE ? splat(0) : get(to, y, from - r.x, c));
+        for (int c = 0; c < to.channels; c += DUO)
+            put(to, y, x, c, from == OUTSIDE ? (duo){0} : get(to, y, from - r.x, c));
         x = x + 1 == inside.first ? inside.end : x + 1;
     }
 }
@@ -41,40 +41,61 @@ static void load_activation(plane to, const dp_cpu_operand *operand, rect r, spa
                             edge mode) {
     const dp_cpu_tensor *tensor = operand->tensor;
     plane from = tensor_plane(tensor, tensor->values, r.image, channels);
-    const float *scale = tensor->scale + channels.first;
-    const float *upper = operand->upper_shift + channels.first;
-    const float *lower = operand->lower_shift + channels.first;
-    float slope = operand->spec->slope;
     for (int y = 0; y < r.height; y++) {
         int source_y = source_index(r.y + y, tensor->shape.height, mode);
         interior inside = interior_of(r, source_y, tensor->shape.width);
-        for (int x = inside.first; x < inside.end; x++)
-            for (int c = 0; c < channels.count; c += VEC) {
-                vec v = get(from, source_y, r.x + x, c) * load(scale + c);
-                put(to, y, x, c, maximum(v + load(upper + c), v * slope + load(lower + c)));
+        for (int c = 0; c < channels.count; c += DUO) {
+            duo upper = load_duo(tensor->scale + channels.first + c), lower;
+            duo upper_shift = load_duo(operand->upper_shift + channels.first + c);
+            duo lower_shift = load_duo(operand->lower_shift + channels.first + c);
+            BOTH(i) lower.v[i] = upper.v[i] * operand->spec->slope;
+            for (int x = inside.first; x < inside.end; x++) {
+                duo d = get(from, source_y, r.x + x, c);
+                BOTH(i)
+                d.v[i] = maximum(d.v[i] * upper.v[i] + upper_shift.v[i],
+                                 d.v[i] * lower.v[i] + lower_shift.v[i]);
+                put(to, y, x, c, d);
             }
+        }
         pad_row(to, y, r, inside, tensor->shape.width, mode);
     }
+}
+
+typedef struct norm_adjoint {
+    duo gradient_gain, value_gain, shift;
+} norm_adjoint;
+
+INLINE norm_adjoint norm_adjoint_of(const dp_cpu_tensor *tensor, int c) {
+    return (norm_adjoint){load_duo(tensor->gradient_gain + c), load_duo(tensor->value_gain + c),
+                          load_duo(tensor->gradient_shift + c)};
+}
+
+INLINE duo through_norm(const norm_adjoint *a, duo gradient, duo value) {
+    BOTH(i)
+    gradient.v[i] =
+        a->gradient_gain.v[i] * gradient.v[i] + (a->value_gain.v[i] * value.v[i] + a->shift.v[i]);
+    return gradient;
 }
 
 /* The gradient of the tensor's raw values, and zero past the image. */
 static void load_gradient(plane to, const dp_cpu_tensor *tensor, rect r) {
     plane gradient = tensor_plane(tensor, tensor->gradient, r.image, all_channels(tensor));
-    plane values = tensor_plane(tensor, tensor->values, r.image, all_channels(tensor));
-    const float *gain = tensor->gradient_gain, *value_gain = tensor->value_gain;
-const float *shift = tensor->gradient_shift;
-bool normalized = tensor->spec->normalized;
+    plane values = gradient;
+    values.data = tensor_plane(tensor, tensor->values, r.image, all_channels(tensor)).data;
     for (int y = 0; y < r.height; y++) {
         int source_y = source_index(r.y + y, tensor->shape.height, EDGE_ZERO);
         interior inside = interior_of(r, source_y, tensor->shape.width);
-        for (int x = inside.first; x < inside.end; x++)
-            for (int c = 0; c < gradient.channels; c += VEC) {
-                vec g = get(gradient, source_y, r.x + x, c);
-                if (normalized)
-                    g = load(gain + c) * g +
-                        (load(value_gain + c) * get(values, source_y, r.x + x, c) + load(shift + c));
-                put(to, y, x, c, g);
-            }
+        for (int c = 0; c < gradient.channels; c += DUO) {
+            norm_adjoint adjoint = norm_adjoint_of(tensor, c);
+            if (tensor->spec->normalized)
+                for (int x = inside.first; x < inside.end; x++)
+                    put(to, y, x, c,
+                        through_norm(&adjoint, get(gradient, source_y, r.x + x, c),
+                                     get(values, source_y, r.x + x, c)));
+            else
+                for (int x = inside.first; x < inside.end; x++)
+                    put(to, y, x, c, get(gradient, source_y, r.x + x, c));
+        }
         pad_row(to, y, r, inside, tensor->shape.width, EDGE_ZERO);
     }
 }
@@ -83,15 +104,18 @@ bool normalized = tensor->spec->normalized;
 static void store_output(const dp_cpu_op *op, rect r, span channels, plane from, sums moments) {
     plane to = tensor_plane(op->output, op->output->values, r.image, channels);
     for (int y = 0; y < r.height; y++)
-        for (int c = 0; c < channels.count; c += VEC) {
-            vec bias = load(op->bias + channels.first + c), sum = splat(0), squares = splat(0);
+        for (int c = 0; c < channels.count; c += DUO) {
+            duo bias = load_duo(op->bias + channels.first + c), sum = {0}, squares = {0};
             for (int x = 0; x < r.width; x++) {
-                vec v = load(at(from, y, x, c)) + bias;
-                put(to, r.y + y, r.x + x, c, v);
-                sum += v;
-                squares += v * v;
+                duo d = load_duo(float_at(from, y, x, c));
+                BOTH(i) {
+                    d.v[i] += bias.v[i];
+                    sum.v[i] += d.v[i];
+                    squares.v[i] += d.v[i] * d.v[i];
+                }
+                put(to, r.y + y, r.x + x, c, d);
             }
-            add_sums(moments, c, sum, squares);
+            add_sums(moments, c, channels.count, sum, squares);
         }
 }
 
@@ -101,23 +125,30 @@ static void store_gradient(const dp_cpu_operand *operand, rect r, span channels,
                            sums totals) {
     const dp_cpu_tensor *tensor = operand->tensor;
     plane gradient = tensor_plane(tensor, tensor->gradient, r.image, channels);
-    plane values = tensor_plane(tensor, tensor->values, r.image, channels);
+    plane values = gradient;
+    values.data = tensor_plane(tensor, tensor->values, r.image, channels).data;
     bool adds = operand->spec->adds_to_gradient;
     vec slope = splat(operand->spec->slope);
     for (int y = 0; y < r.height; y++)
-        for (int c = 0; c < channels.count; c += VEC) {
-            vec scale = load(tensor->scale + channels.first + c);
-            vec shift = load(tensor->shift + channels.first + c);
-            vec sum = splat(0), correlation = splat(0);
+        for (int c = 0; c < channels.count; c += DUO) {
+            duo scale = load_duo(tensor->scale + channels.first + c);
+            duo shift = load_duo(tensor->shift + channels.first + c);
+            duo sum = {0}, correlation = {0};
             for (int x = 0; x < r.width; x++) {
-                vec v = get(values, r.y + y, r.x + x, c), g = load(at(from, y, x, c));
-                g = where_positive(v * scale + shift, g, g * slope);
-                if (adds)
-                    g += get(gradient, r.y + y, r.x + x, c);
+                duo value = get(values, r.y + y, r.x + x, c), g = load_duo(float_at(from, y, x, c));
+                BOTH(i)
+                g.v[i] =
+                    where_positive(value.v[i] * scale.v[i] + shift.v[i], g.v[i], g.v[i] * slope);
+                if (adds) {
+                    duo earlier = get(gradient, r.y + y, r.x + x, c);
+                    BOTH(i) g.v[i] += earlier.v[i];
+                }
                 put(gradient, r.y + y, r.x + x, c, g);
-                sum += g;
-                correlation += g * v;
+                BOTH(i) {
+                    sum.v[i] += g.v[i];
+                    correlation.v[i] += g.v[i] * value.v[i];
+                }
             }
-            add_sums(totals, c, sum, correlation);
+            add_sums(totals, c, channels.count, sum, correlation);
         }
 }

@@ -92,6 +92,28 @@ INLINE vec where_positive(vec x, vec a, vec b) {
 INLINE vec maximum(vec a, vec b) { return where_positive(a - b, a, b); }
 #endif
 
+/* Two vectors: a cache line of bf16, and two independent chains of arithmetic. */
+typedef struct duo {
+    vec v[2];
+} duo;
+enum { DUO = 2 * VEC };
+#define BOTH(i) UNROLL for (int i = 0; i < 2; i++)
+
+INLINE duo load_duo(const void *from) {
+    return (duo){{load(from), load((const char *)from + sizeof(vec))}};
+}
+
+INLINE duo load_first_duo(const char *from, int count) {
+    return (duo){{load_first(from, count),
+                  count > VEC ? load_first(from + sizeof(vec), count - VEC) : splat(0)}};
+}
+
+INLINE void store_first_duo(char *to, duo d, int count) {
+    store_first(to, d.v[0], count);
+    if (count > VEC)
+        store_first(to + sizeof(vec), d.v[1], count - VEC);
+}
+
 /* Products multiply elements, which come packed in 32-bit words: one float, or two bf16.
  * interleave(a, b) makes word i from element i of a and of b, and to_words(a, b) packs the lanes of
  * a and then b; with one element to a word, both ignore b. */
@@ -114,6 +136,19 @@ INLINE vec load_interleaved(const void *a, const void *b) {
     __m512i first = _mm512_castsi256_si512(_mm256_loadu_si256(a));
     return zip_halves(_mm512_inserti64x4(first, _mm256_loadu_si256(b), 1));
 }
+INLINE __mmask32 first_elements(int count) { return count < DUO ? (1U << count) - 1 : ~0U; }
+INLINE duo load_first_elements(const void *from, int count) {
+    const ivec lanes = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15};
+    __m512i line = _mm512_maskz_loadu_epi16(first_elements(count), from);
+    duo d;
+    BOTH(i)
+    d.v[i] =
+        (vec)_mm512_maskz_permutexvar_epi16(0xaaaaaaaa, (__m512i)((lanes + i * VEC) << 16), line);
+    return d;
+}
+INLINE void store_first_elements(void *to, duo d, int count) {
+    _mm512_mask_storeu_epi16(to, first_elements(count), (__m512i)to_words(d.v[0], d.v[1]));
+}
 #else
 enum { NARROW = 0, ELEMENT_SIZE = 4 };
 INLINE vec dot(vec sum, vec a, vec b) { return sum + a * b; }
@@ -124,6 +159,8 @@ INLINE vec interleave(vec a, __attribute__((unused)) vec b) { return a; }
 INLINE vec load_interleaved(const void *a, __attribute__((unused)) const void *b) {
     return load(a);
 }
+INLINE duo load_first_elements(const void *from, int count) { return load_first_duo(from, count); }
+INLINE void store_first_elements(void *to, duo d, int count) { store_first_duo(to, d, count); }
 #endif
 
 enum { WORD_SIZE = 4, PER_WORD = WORD_SIZE / ELEMENT_SIZE, PANEL = PANEL_VECTORS * VEC };

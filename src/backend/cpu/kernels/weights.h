@@ -1,8 +1,7 @@
 /* Weights into panels, and the lanes' gradients back into the block of parameters. */
 #pragma once
 
-#include "backend/cpu/kernels/product.h"
-#include "backend/cpu/kernels/tile.h"
+#include "backend/cpu/kernels/winograd.h"
 
 /* Rows of the weights, `outputs` floats each. Row i is input i % inputs of tap i / inputs. */
 typedef struct weight_rows {
@@ -52,23 +51,49 @@ static void pack_transposed(dp_panels to, int first_depth, weight_rows w) {
     }
 }
 
-static void pack_weights(void *context, int index, __attribute__((unused)) int thread) {
-    const dp_cpu *cpu = context;
-    const dp_cpu_op *op = &cpu->ops[index / DP_MAX_TAPS];
-    int tap = index % DP_MAX_TAPS, outputs = op->output->shape.channels;
-    for (int i = 0; tap < op->taps && i < op->spec->operand_count; i++) {
-        const dp_cpu_operand *operand = &op->operands[i];
-        int inputs = operand->tensor->shape.channels;
-        size_t tap_stride = (size_t)op->inputs * outputs;
-        weight_rows w = {cpu->engine.parameters + op->spec->weight + tap * tap_stride +
-                             (size_t)operand->first_input * outputs,
-                         inputs, inputs, outputs, tap_stride};
-        pack_rows(operand->weights, tap * words_for(inputs), w);
-        if (operand->thin)
-            w.count *= op->taps;
-        if (!operand->thin || tap == 0)
-            pack_transposed(operand->transposed, tap * words_for(outputs), w);
+/* The transposed convolution has its taps reversed, which swaps the outer positions. */
+static void pack_winograd(const dp_cpu_op *op, int position, float *transformed) {
+    static const int reversed[4] = {3, 1, 2, 0};
+    const dp_cpu_operand *operand = &op->operands[0];
+    int outputs = op->output->shape.channels, size = op->inputs * outputs;
+    memset(transformed, 0, size * sizeof(float));
+    for (int tap = 0; tap < DP_MAX_TAPS; tap++) {
+        const float *weights = op->cpu->engine.parameters + op->spec->weight + (size_t)tap * size;
+        float share = share_of_tap(position, tap);
+        if (share == 0)
+            continue;
+#pragma omp simd
+        for (int i = 0; i < size; i++)
+            transformed[i] += share * weights[i];
     }
+    weight_rows w = {transformed, op->inputs, op->inputs, outputs, 0};
+    pack_rows(operand->weights, position * words_for(op->inputs), w);
+    pack_transposed(operand->transposed,
+                    (4 * reversed[position / 4] + reversed[position % 4]) * words_for(outputs), w);
+}
+
+static void pack_tap(const dp_cpu_op *op, const dp_cpu_operand *operand, int tap) {
+    int inputs = operand->tensor->shape.channels, outputs = op->output->shape.channels;
+    size_t tap_stride = (size_t)op->inputs * outputs;
+    weight_rows w = {op->cpu->engine.parameters + op->spec->weight + tap * tap_stride +
+                         (size_t)operand->first_input * outputs,
+                     inputs, inputs, outputs, tap_stride};
+    pack_rows(operand->weights, tap * words_for(inputs), w);
+    if (operand->thin)
+        w.count *= op->taps;
+    if (!operand->thin || tap == 0)
+        pack_transposed(operand->transposed, tap * words_for(outputs), w);
+}
+
+static void pack_weights(void *context, int index, int thread) {
+    const dp_cpu *cpu = context;
+    const dp_cpu_op *op = &cpu->ops[index / DP_WINOGRAD_POSITIONS];
+    int matrix = index % DP_WINOGRAD_POSITIONS;
+    if (op->winograd)
+        pack_winograd(op, matrix, (float *)thread_scratch(cpu, thread));
+    else
+        for (int i = 0; matrix < op->taps && i < op->spec->operand_count; i++)
+            pack_tap(op, &op->operands[i], matrix);
 }
 
 /* The lane's weight gradient: a "pixel" for each tap and input, then one for the bias. */
@@ -79,23 +104,45 @@ INLINE plane lane_gradient(const dp_cpu_op *op, int lane) {
                    op->inputs * pixel, pixel, outputs, false};
 }
 
+/* Into lane 0, for `count` pixels. */
+static void add_lane_rows(const dp_cpu_op *op, int matrix, int first, int count) {
+    plane total = lane_gradient(op, 0);
+    char *to = at(total, matrix, first, 0);
+    for (int lane = 1; lane < op->backward.lanes; lane++) {
+        const char *from = at(lane_gradient(op, lane), matrix, first, 0);
+        for (ptrdiff_t i = 0; i < count * total.pixel; i += sizeof(vec))
+            add_to(to + i, load(from + i));
+    }
+}
+
+INLINE vec tap_from_positions(plane total, int tap, int input, int c) {
+    vec sum = splat(0);
+    UNROLL for (int position = 0; position < DP_WINOGRAD_POSITIONS;
+                position++) if (share_of_tap(position, tap) != 0) sum +=
+        share_of_tap(position, tap) * load(at(total, position, input, c));
+    return sum;
+}
+
+/* A task takes some of the inputs; the first also takes the bias. */
 static void add_lanes(void *context, int index, __attribute__((unused)) int thread) {
     const dp_cpu_op *op = context;
-    int outputs = op->output->shape.channels, bias_row = dp_gradient_rows(op) - 1;
-    int rows = bias_row + !op->output->spec->normalized;
-    int first = index * rows / op->lane_sum_tasks, end = (index + 1) * rows / op->lane_sum_tasks;
+    int outputs = op->output->shape.channels, first = index * op->inputs / op->lane_sum_tasks;
+    int end = (index + 1) * op->inputs / op->lane_sum_tasks;
     plane total = lane_gradient(op, 0);
-    for (int lane = 1; lane < op->backward.lanes; lane++) {
-        const char *from = at(lane_gradient(op, lane), 0, first, 0);
-        for (char *to = at(total, 0, first, 0); to < at(total, 0, end, 0); to += sizeof(vec)) {
-            add_to(to, load(from));
-            from += sizeof(vec);
+    float *weights = op->cpu->engine.gradients + op->spec->weight;
+    for (int matrix = 0; matrix < op->matrices; matrix++)
+        add_lane_rows(op, matrix, first, end - first);
+    for (int input = first; input < end; input++)
+        for (int c = 0; c < outputs; c += VEC) {
+            UNROLL for (int tap = 0; tap < DP_MAX_TAPS; tap++) if (tap < op->taps)
+                store_first(weights + ((size_t)tap * op->inputs + input) * outputs + c,
+                            op->winograd ? tap_from_positions(total, tap, input, c)
+                                         : load(at(total, tap, input, c)),
+                            outputs - c);
         }
-    }
-    for (int row = first; row < end; row++) {
-        size_t offset = row == bias_row ? op->spec->bias : op->spec->weight + (size_t)row * outputs;
-        for (int c = 0; c < outputs; c += VEC)
-            store_first(op->cpu->engine.gradients + offset + c, load(at(total, 0, row, c)),
-                        outputs - c);
-    }
+    if (index > 0 || op->output->spec->normalized)
+        return;
+    add_lane_rows(op, op->matrices, 0, 1);
+    memcpy(op->cpu->engine.gradients + op->spec->bias, at(total, op->matrices, 0, 0),
+           outputs * sizeof(float));
 }
