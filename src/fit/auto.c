@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "base/parallel.h"
+#include "fit/auto/means.h"
 #include "fit/auto/nonlocal.h"
 #include "fit/auto/patch.h"
 #include "fit/auto/trainer.h"
@@ -185,12 +186,17 @@ static dp_status fit(auto_state *s, dp_progress *progress, dp_error *error) {
 
 /* ---- Applying ---- */
 
-static void keep_within_clipping(const dp_sheet *sheet, float *values, size_t count) {
-    dp_noise_summary noise = dp_noise_summarize(sheet->noise);
-    for (size_t i = 0; i < count; i++) {
-        float value = values[i] < noise.lowest ? noise.lowest : values[i];
-        values[i] = value > noise.highest ? noise.highest : value;
+static dp_status finish_slice(auto_state *s, dp_error *error) {
+    dp_noise_summary noise = dp_noise_summarize(s->sheet.noise);
+    /* Coloured grey noise is the mark of a reconstructed scan. */
+    dp_status status = fabsf(noise.bands[0]-0.0314F)+fabsf(noise.bands[1]-0.0942F) > 0.004F && s->job->scan.channels == 1
+                           ? dp_restore_means(&s->sheet, s->result, error)
+                           : DP_OK;
+    for (size_t i = 0, count = slice_values(&s->job->scan); i < count; i++) {
+        float value = s->result[i] < noise.lowest ? noise.lowest : s->result[i];
+        s->result[i] = value > noise.highest ? noise.highest : value;
     }
+    return status;
 }
 
 /* Does one round of the current slice, and returns how many it has. */
@@ -209,8 +215,6 @@ static int clean_slice(auto_state *s) {
     } else {
         dp_nonlocal_run(s->nonlocal, &s->sheet, s->result, s->round - tile_rounds);
     }
-    if (s->round == rounds - 1)
-        keep_within_clipping(&s->sheet, s->result, slice_values(&s->job->scan));
     return rounds;
 }
 
@@ -220,10 +224,13 @@ static dp_status apply(auto_state *s, dp_progress *progress, dp_error *error) {
     if (s->round == 0 && s->fitted)
         status = dp_slices_sheet(&s->slices, s->slice, false, &s->sheet, error);
     int rounds = 1;
-    if (!status && s->fitted && s->sheet.sigma > 0)
+    if (!status && s->fitted && s->sheet.sigma > 0) {
         rounds = clean_slice(s);
-    else if (!status)
+        if (s->round == rounds - 1)
+            status = finish_slice(s, error);
+    } else if (!status) {
         status = scan->read(scan->context, s->slice, s->result, error);
+    }
     if (!status && ++s->round == rounds) {
         s->round = 0;
         status = scan->write(scan->context, s->slice++, s->result, error);

@@ -21,7 +21,7 @@ static const float MOST_SHRINKING = 0.7F;
 static const float NEIGHBOUR_WEIGHT = 0.3F;
 
 static const float WPOW = 0;
-static const float PLAIN = 0;
+static const float PLAIN = 0.4F;
 static const float TN = 1;
 typedef struct example {
     const dp_batch *batch;

@@ -3,8 +3,8 @@
 #include <math.h>
 
 static const dp_recipe RECIPES[] = {
-    [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 32, 1, 6, 0.014F, 0.01F, 0.2F, 6, 4, false},
-    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.012F, 0.01F, 0.15F, 12, 8, true},
+    [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 32, 1, 6, 0.014F, 0.01F, 0.1F, 6, 4, false},
+    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.012F, 0.01F, 0.1F, 12, 8, true},
     [DP_EFFORT_BEST] = {{48, 64, 64}, 8000, 32, 2, 8, 0.008F, 0.005F, 0.1F, 24, 8, true},
 };
 
