@@ -58,8 +58,8 @@ static bool is_gaussian(const dp_survey *survey, const float *chosen) {
     return dp_survey_quantile(survey, normality, 0.5F) > 0.955F;
 }
 
-static bool shows_colour(const dp_survey *survey, const float *object, float share, float *rings) {
-    float *weights = survey->maps[1];
+static bool shows_colour(const dp_survey *survey, const float *object, float share, float *weights,
+                         float *rings) {
     dp_quiet quiet = dp_choose_quiet(survey, object, share, weights);
     if (quiet.evidence == 0)
         return false;
@@ -68,13 +68,14 @@ static bool shows_colour(const dp_survey *survey, const float *object, float sha
 }
 
 void dp_judge_colour(const dp_survey *survey, const float *object, dp_noise_kind *kind,
-                     float rings[DP_RINGS]) {
-    kind->coloured = shows_colour(survey, NULL, DP_QUIET_SHARE, rings);
+                     float *weights, float rings[DP_RINGS]) {
+    kind->coloured = shows_colour(survey, NULL, DP_QUIET_SHARE, weights, rings);
     float fine = 0;
     for (int ring = 4; ring < DP_RINGS; ring++)
         fine += rings[ring] * survey->analyser.ring_count[ring] / (DP_PATCH_PIXELS - 1);
     kind->too_smooth = fine < (kind->coloured ? 0.025F : 0.1F);
     /* Clipped air can hide the evidence, and so can anatomy that leaves little flat. */
-    kind->coloured = kind->coloured || shows_colour(survey, object, DP_QUIET_SHARE, rings) ||
-                     shows_colour(survey, object, DP_QUIET_SHARE / 3, rings);
+    kind->coloured = kind->coloured ||
+                     shows_colour(survey, object, DP_QUIET_SHARE, weights, rings) ||
+                     shows_colour(survey, object, DP_QUIET_SHARE / 3, weights, rings);
 }

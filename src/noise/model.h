@@ -70,9 +70,10 @@ typedef struct dp_quiet {
 } dp_quiet;
 /* Weighs alike the quietest `share` of all patches, or of the object's unclipped ones. */
 dp_quiet dp_choose_quiet(const dp_survey *survey, const float *object, float share, float *weights);
-/* Sets `coloured` and `too_smooth`. `rings` receives the spectrum that showed the colour. */
+/* Sets `coloured` and `too_smooth`. Leaves the patches that showed the colour in `weights`, and
+ * their spectrum in `rings`. */
 void dp_judge_colour(const dp_survey *survey, const float *object, dp_noise_kind *kind,
-                     float rings[DP_RINGS]);
+                     float *weights, float rings[DP_RINGS]);
 
 /* spectrum.c */
 void dp_white_spectrum(dp_noise_kind *kind);

@@ -49,14 +49,15 @@ void dp_find_rings(const dp_survey *survey, const float *weights, float *rings) 
 }
 
 /* Towards zero frequency filtered noise levels off like a Gaussian, and CT's falls further, for its
- * ramp filter. What rises above that in the first two rings is structure. */
+ * ramp filter. What rises above that in the first rings is structure. */
 static void cut_structure(const dp_analyser *analyser, bool ramp, float *rings) {
     const float *radii = analyser->ring_radius;
-    float exponent = ramp ? 0.5F : 0, logs[DP_RINGS];
+    float exponent = ramp ? 1 : 0, logs[DP_RINGS];
     for (int ring = 0; ring < DP_RINGS; ring++)
         logs[ring] = logf(rings[ring]) - exponent * logf(radii[ring]);
-    for (int ring = 1; ring >= 0; ring--) {
-        float slope = fmaxf(logs[ring + 1] - logs[ring + 2], 0);
+    for (int ring = ramp ? 2 : 1; ring >= 0; ring--) {
+        /* At the lowest frequencies every CT kernel is the bare ramp. */
+        float slope = ramp && ring == 0 ? 0 : fmaxf(logs[ring + 1] - logs[ring + 2], 0);
         float nearer = (radii[ring] + radii[ring + 1]) / (radii[ring + 1] + radii[ring + 2]);
         logs[ring] = fminf(logs[ring], logs[ring + 1] + slope * nearer);
         rings[ring] = expf(logs[ring]) * powf(radii[ring], exponent);
@@ -88,14 +89,14 @@ static void choose_gauges(const dp_survey *survey, dp_noise_kind *kind) {
     }
 }
 
-/* Whether patches that look like noise, and do not overlap, favour the same directions. */
-static bool has_streaks(const dp_survey *survey) {
+/* Whether the chosen patches favour the same directions as the next that do not overlap them. */
+static bool has_streaks(const dp_survey *survey, const float *chosen) {
     int columns = survey->grid.columns;
     int apart =
         (int)ceilf((float)((DP_PATCH - 2) * survey->grid.spacing) / survey->grid.column_step);
     double agreement = 0, total = 0;
     for (int i = 0; i < survey->count; i++) {
-        if (i % columns + apart >= columns)
+        if (i % columns + apart >= columns || chosen[i] == 0)
             continue;
         const dp_reading *a = &survey->readings[i], *b = &survey->readings[i + apart];
         double weight = pow((double)a->trust * b->trust, 2);
@@ -103,7 +104,7 @@ static bool has_streaks(const dp_survey *survey) {
             agreement += weight * (a->directions[d] - 1) * (b->directions[d] - 1) / DP_DIRECTIONS;
         total += weight;
     }
-    return agreement > 0.04F * total;
+    return agreement > 0.06 * total;
 }
 
 static void find_polar(const dp_survey *survey, const float *weights, dp_noise_kind *kind) {
@@ -145,15 +146,16 @@ static void weigh_object(const dp_survey *survey, const float *object, float *we
 
 void dp_find_spectrum(const dp_survey *survey, const float *object, dp_noise_kind *kind) {
     enum { ROUNDS = 2 };
-    float *weights = survey->maps[1], rings[DP_RINGS];
+    float *weights = survey->maps[1], rings[DP_RINGS] = {0};
     dp_white_spectrum(kind);
     dp_take_readings(survey, kind);
-    dp_judge_colour(survey, object, kind, rings);
+    dp_judge_colour(survey, object, kind, weights, rings);
     if (!kind->coloured)
         return;
     adopt_rings(survey, rings, kind);
     /* A picture's edges agree on directions too, but it has colours or strong low frequencies. */
-    kind->streaky = survey->image->channels == 1 && rings[0] < 2 * rings[1] && has_streaks(survey);
+    kind->streaky =
+        survey->image->channels == 1 && rings[0] < 2 * rings[1] && has_streaks(survey, weights);
     for (int round = 0; round < ROUNDS; round++) {
         if (kind->streaky)
             weigh_object(survey, object, weights);
