@@ -36,6 +36,11 @@ if(DP_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()
 
+add_subdirectory(python)
+if(NOT SKBUILD)
+  include(packaging/install.cmake)
+endif()
+
 if(DP_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests/c)

@@ -61,6 +61,16 @@ typedef struct dp_scan {
     void *context;
 } dp_scan;
 
+/* Slices one after another in memory. With several slices, the two arrays must not overlap. */
+typedef struct dp_stack {
+    int slices, height, width, channels;
+    const float *source;
+    float *result; /* NULL if the scan is only read */
+} dp_stack;
+
+/* A scan over `stack`, which must outlive it. */
+DP_API dp_scan dp_stack_scan(dp_stack *stack);
+
 /* ---- Denoising ---- */
 
 typedef enum dp_method { DP_METHOD_AUTO, DP_METHOD_PAPER } dp_method;

@@ -10,11 +10,11 @@ enum { BLOCK = 4, FEWEST_VALUES = 64 };
 
 dp_shifts dp_shifts_start(bool hounsfield, double lowest, double highest) {
     if (hounsfield)
-        return (dp_shifts){.bands = {{"air", -1100, .high = -900},
-                                     {"lung", -900, .high = -500},
-                                     {"fat", -150, .high = -50},
-                                     {"soft tissue", -20, .high = 200},
-                                     {"bone", 300, .high = 3100}}};
+        return (dp_shifts){.bands = {{"air, below -900", -1100, .high = -900},
+                                     {"lung, -900 to -500", -900, .high = -500},
+                                     {"fat, -150 to -50", -150, .high = -50},
+                                     {"soft, -20 to 200", -20, .high = 200},
+                                     {"bone, above 300", 300, .high = 3100}}};
     dp_shifts shifts = {0};
     for (int i = 0; i < DP_BANDS; i++) {
         dp_band *band = &shifts.bands[i];

@@ -3,12 +3,17 @@
 import json
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / os.environ.get("DEEPPRIOR_BUILD", "build")
+
+# The Python package as built, for the tests and for the programs that they start.
+sys.path.insert(0, str(BUILD / "python"))
+os.environ["PYTHONPATH"] = sys.path[0]
 
 # Spinning threads crawl on a busy machine.
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")

@@ -1,6 +1,7 @@
 #include "base/parallel.h"
 
 #include <omp.h>
+#include <pthread.h>
 #include <stdint.h>
 
 #if defined(__x86_64__)
@@ -19,6 +20,14 @@ static void set_float_mode(uint64_t mode) { __asm__ volatile("msr fpcr, %0" : : 
 #else
 #error "deepprior supports x86-64 and 64-bit Arm"
 #endif
+
+/* A forked child inherits libgomp's record of its threads but not the threads, and would wait for
+ * them for ever. Ending them first lets parent and child each start new ones. */
+static void end_threads(void) { omp_pause_resource_all(omp_pause_soft); }
+
+__attribute__((constructor)) static void prepare_for_fork(void) {
+    pthread_atfork(end_threads, NULL, NULL);
+}
 
 int dp_thread_count(int requested) { return requested > 0 ? requested : omp_get_max_threads(); }
 

@@ -136,40 +136,12 @@ void dp_denoiser_destroy(dp_denoiser *denoiser) {
     dp_free(denoiser);
 }
 
-typedef struct in_memory {
-    const float *noisy;
-    float *result;
-    size_t bytes;
-} in_memory;
-
-static dp_status read_image(void *context, int slice, float *pixels, dp_error *error) {
-    (void)slice, (void)error;
-    const in_memory *image = context;
-    memcpy(pixels, image->noisy, image->bytes);
-    return DP_OK;
-}
-
-static dp_status write_image(void *context, int slice, const float *pixels, dp_error *error) {
-    (void)slice, (void)error;
-    const in_memory *image = context;
-    memcpy(image->result, pixels, image->bytes);
-    return DP_OK;
-}
-
 dp_status dp_denoise(const dp_image *noisy, const dp_options *options, float *result,
                      dp_record *record, dp_error *error) {
     if (!noisy || !noisy->pixels || !result)
         return dp_fail(error, DP_ERROR_ARGUMENT, "the image and the result must not be NULL");
-    in_memory image = {.noisy = noisy->pixels};
-    image.result = result;
-    image.bytes = sizeof(float) * noisy->height * noisy->width * noisy->channels;
-    dp_scan scan = {.slices = 1,
-                    .height = noisy->height,
-                    .width = noisy->width,
-                    .channels = noisy->channels,
-                    .read = read_image,
-                    .write = write_image,
-                    .context = &image};
+    dp_stack stack = {1, noisy->height, noisy->width, noisy->channels, noisy->pixels, result};
+    dp_scan scan = dp_stack_scan(&stack);
     dp_denoiser *denoiser;
     dp_status status = dp_denoiser_create(&scan, options, &denoiser, error);
     for (dp_progress progress = {0}; !status && !progress.finished;)
