@@ -57,11 +57,8 @@ static dp_status adopt_model(auto_state *s, dp_error *error) {
                        channels == 1 ? "grey" : "colour");
     if (!s->slices.noise)
         return DP_OK;
-    dp_status status = model->stacked ? dp_slices_stack(&s->slices, true, error) : DP_OK;
-    if (!status && model->stacked && !s->slices.gap)
-        return dp_fail(error, DP_ERROR_ARGUMENT,
-                       "the model looks at neighbouring slices, and this scan has none with noise "
-                       "of their own; fit a new one");
+    dp_status status = model->stacked ? dp_slices_stack(&s->slices, error) : DP_OK;
+    s->slices.stacked = model->stacked;
     dp_noise_summary noise = dp_noise_summarize(s->slices.noise);
     float ratio = noise.sigma / model->noise.sigma;
     if (dp_noise_distance(&noise, &model->noise) > DP_NOISE_UNLIKE || ratio > 2 || ratio < 0.5F)
@@ -80,10 +77,10 @@ static dp_status prepare_fit(auto_state *s, dp_error *error) {
     memcpy(model->shape.widths, s->recipe.widths, sizeof model->shape.widths);
     if (!s->slices.noise)
         return DP_OK;
-    dp_status status = dp_slices_stack(&s->slices, false, error);
+    dp_status status = dp_slices_stack(&s->slices, error);
     if (status)
         return status;
-    model->stacked = s->slices.gap > 0;
+    model->stacked = s->slices.stacked;
     model->shape.channels = model->stacked ? 3 : model->shape.channels;
     model->noise = dp_noise_summarize(s->slices.noise);
 
@@ -189,7 +186,7 @@ static dp_status fit(auto_state *s, dp_progress *progress, dp_error *error) {
 static dp_status finish_slice(auto_state *s, dp_error *error) {
     dp_noise_summary noise = dp_noise_summarize(s->sheet.noise);
     /* Coloured grey noise is the mark of a reconstructed scan. */
-    dp_status status = fabsf(noise.bands[0]-0.0314F)+fabsf(noise.bands[1]-0.0942F) > 0.004F && s->job->scan.channels == 1
+    dp_status status = noise.coloured && s->job->scan.channels == 1
                            ? dp_restore_means(&s->sheet, s->result, error)
                            : DP_OK;
     for (size_t i = 0, count = slice_values(&s->job->scan); i < count; i++) {

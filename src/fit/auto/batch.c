@@ -13,12 +13,12 @@ enum {
     UNSCORED = 2, /* the rim of a crop that sees too little to count */
     LARGEST_CROP = 48,
 };
-enum { KEY_SPOT, KEY_TURN, KEY_WARP, KEY_NOISE };
+enum { KEY_SPOT, KEY_TURN, KEY_WARP, KEY_DROP, KEY_NOISE };
 
 static const float PROBE = 0.5F;
 static const float PAIR_WEIGHT = 0.4F;
 static const float MOST_SHRINKING = 0.7F;
-static const float NEIGHBOUR_WEIGHT = 0.3F;
+static const float NEIGHBOUR_WEIGHT = 0.1F;
 
 static const float WPOW = 0;
 static const float PLAIN = 0.4F;
@@ -100,6 +100,15 @@ static void warp_teacher(example *e) {
         }
 }
 
+/* The ends of a scan lack a neighbour, and a saved model may meet a slice that has none. */
+static void drop_neighbours(example *e) {
+    float chance = dp_uniform(e->key, KEY_DROP);
+    bool drop[] = {false, chance<0.1F, chance> 0.05F && chance < 0.15F};
+    for (int c = 1; c < 3; c++)
+        for (int p = 0; drop[c] && p < e->patch->side * e->patch->side; p++)
+            e->source[3 * p + c] = NAN;
+}
+
 static void draw_noise(example *e) {
     const dp_sheet *sheet = &e->sample->sheet;
     dp_patch *patch = e->patch;
@@ -167,13 +176,15 @@ static void draw_example(void *context, int task, int thread) {
     e.window = (dp_window){place_crop(spot.y, side, place.top, place.height),
                            place_crop(spot.x, side, place.left, place.width), side, side};
     dp_sheet_gather(&spot.sample->sheet, e.window, e.source);
+    if (task >= batch->pairs)
+        warp_teacher(&e);
+    if (spot.sample->sheet.stacked)
+        drop_neighbours(&e);
+    draw_noise(&e);
     if (task < batch->pairs) {
-        draw_noise(&e);
         submit(&e, 2 * task, PROBE, -1 / PROBE, PAIR_WEIGHT);
         submit(&e, 2 * task + 1, -PROBE, 1 / PROBE, PAIR_WEIGHT);
     } else {
-        warp_teacher(&e);
-        draw_noise(&e);
         submit(&e, batch->pairs + task, TN, 0, 1);
     }
 }

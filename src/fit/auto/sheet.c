@@ -18,12 +18,11 @@ void dp_sheet_gather(const dp_sheet *sheet, dp_window window, float *pixels) {
     for (int i = 0; i < window.height; i++, pixels += window.width * channels) {
         int y = window.top + i - sheet->place.top;
         bool inside = y >= 0 && y < sheet->place.height;
-        if (!inside || last - first < window.width)
-            for (int j = 0; j < window.width * channels; j++)
-                pixels[j] = NAN;
+        for (int j = 0; j < window.width * channels; j++)
+            pixels[j] = NAN;
         ptrdiff_t start = (ptrdiff_t)y * sheet->place.width + left;
         for (int c = 0; inside && c < channels; c++)
-            for (int x = first; x < last; x++)
+            for (int x = sheet->planes[c] ? first : last; x < last; x++)
                 pixels[x * channels + c] = sheet->planes[c][(start + x) * pitch];
     }
 }

@@ -7,7 +7,7 @@ typedef struct dp_sheet {
     dp_window place; /* in the slice */
     int channels;
     bool stacked;           /* the channels are the slice and two neighbours, not colours */
-    const float *planes[3]; /* each channel's first value; NaN where there is no measurement */
+    const float *planes[3]; /* NaN where there is no measurement; NULL for a missing neighbour */
     int pitch;              /* from one pixel to the next in a plane */
     const dp_noise *noise;
     float sigma;         /* this slice's typical noise */

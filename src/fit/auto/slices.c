@@ -6,13 +6,12 @@
 #include "fit/auto/unclip.h"
 
 #include <math.h>
-#include <string.h>
 
-enum { BLOCK = 8 };
+enum { BLOCK = 8, SHIFT = 3 };
 
-/* Neighbours help only if their noise is their own, they are this close (in mm), and this share of
- * the object looks the same in them. */
-static const double MOST_CORRELATION = 0.15, FARTHEST = 2.1, LEAST_ALIKE = 0.7;
+/* Neighbours help only if their noise is their own, they are this close (in mm), and they show
+ * much the same structure. */
+static const double MOST_CORRELATION = 0.15, FARTHEST = 2.1, MOST_UNLIKE = 0.4;
 
 static dp_status read_into(const dp_slices *slices, int index, dp_held_slice *held,
                            dp_error *error) {
@@ -111,37 +110,40 @@ static bool close_and_even(const dp_scan *scan, int gap) {
     return most * gap <= FARTHEST && most <= 1.25 * least;
 }
 
-/* The mean square of the difference in a block, over what independent noise alone would give. */
-static float block_difference(const dp_noise *noise, const dp_image *a, const dp_image *b,
-                              dp_window block) {
-    float levels[BLOCK * BLOCK], found = 0, expected = 0;
-    dp_noise_levels(noise, block, NULL, levels);
+/* Whether two blocks differ by clearly more than their noise. */
+static bool differ(const float *a, const float *b, int width, const float *levels) {
+    float found = 0, expected = 0;
     for (int i = 0; i < BLOCK * BLOCK; i++) {
-        size_t at = (size_t)(block.top + i / BLOCK) * a->width + block.left + i % BLOCK;
-        float difference = a->pixels[at] - b->pixels[at];
-        found += difference * difference;
+        int at = i / BLOCK * width + i % BLOCK;
+        found += (a[at] - b[at]) * (a[at] - b[at]);
         expected += 2 * levels[i] * levels[i];
     }
-    return found / expected;
+    return found > 2 * expected;
 }
 
-static bool look_alike(const dp_noise *noise, const dp_image *a, const dp_image *b) {
-    double alike = 0, total = 0;
-    for (int y = 0; y + BLOCK <= a->height; y += BLOCK)
-        for (int x = 0; x + BLOCK <= a->width; x += BLOCK) {
+/* The yardstick is how much the slice differs from itself, moved by a few pixels. */
+static bool look_alike(const dp_noise *noise, const dp_image *slice, const dp_image *other) {
+    int width = slice->width;
+    double across = 0, within = 0, total = 0;
+    for (int y = 0; y + BLOCK + SHIFT <= slice->height; y += BLOCK)
+        for (int x = 0; x + BLOCK + SHIFT <= width; x += BLOCK) {
+            float levels[BLOCK * BLOCK];
+            dp_noise_levels(noise, (dp_window){y, x, BLOCK, BLOCK}, NULL, levels);
             double weight = dp_noise_weight(noise, y + BLOCK / 2, x + BLOCK / 2);
-            alike +=
-                block_difference(noise, a, b, (dp_window){y, x, BLOCK, BLOCK}) < 2 ? weight : 0;
+            size_t at = (size_t)y * width + x;
+            const float *block = slice->pixels + at;
+            across += weight * differ(block, other->pixels + at, width, levels);
+            within += weight * differ(block, block + (size_t)SHIFT * (width + 1), width, levels);
             total += weight;
         }
-    return alike > LEAST_ALIKE * total;
+    return across < MOST_UNLIKE * within + 0.01 * total;
 }
 
-dp_status dp_slices_stack(dp_slices *slices, bool regardless, dp_error *error) {
+dp_status dp_slices_stack(dp_slices *slices, dp_error *error) {
     const dp_scan *scan = slices->scan;
     dp_held_slice *middle = &slices->held[0], *other = &slices->held[1];
     for (int gap = 1; gap <= DP_MAX_GAP && 3 * gap <= scan->slices && scan->channels == 1; gap++) {
-        if (!regardless && !close_and_even(scan, gap))
+        if (!close_and_even(scan, gap))
             break;
         int index = slices->reference + (slices->reference >= gap ? -gap : gap);
         double correlation = 1;
@@ -152,8 +154,8 @@ dp_status dp_slices_stack(dp_slices *slices, bool regardless, dp_error *error) {
         if (status)
             return status;
         if (correlation <= MOST_CORRELATION) {
-            if (regardless || look_alike(slices->noise, &middle->image, &other->image))
-                slices->gap = gap;
+            slices->stacked = look_alike(slices->noise, &middle->image, &other->image);
+            slices->gap = slices->stacked ? gap : 0;
             break;
         }
     }
@@ -179,14 +181,13 @@ dp_status dp_slices_sheet(dp_slices *slices, int index, bool keep, dp_sheet *she
                         .scale = slices->sigma};
     dp_sheet_point_at(sheet, held->image.pixels);
 
-    int gap = slices->gap;
-    /* At the scan's ends both neighbours come from one side, so that no noise is there twice. */
-    int neighbours[] = {index >= gap ? index - gap : index + 2 * gap,
-                        index + gap < scan->slices ? index + gap : index - 2 * gap};
-    for (int i = 0; gap && i < 2 && !status; i++) {
-        status = hold(slices, neighbours[i], &held, error);
-        sheet->planes[sheet->channels++] = held->image.pixels;
-        sheet->stacked = true;
+    sheet->stacked = slices->stacked;
+    for (int side = -1; sheet->stacked && side <= 1 && !status; side += 2) {
+        int neighbour = index + side * slices->gap;
+        bool present = neighbour != index && neighbour >= 0 && neighbour < scan->slices;
+        if (present)
+            status = hold(slices, neighbour, &held, error);
+        sheet->planes[sheet->channels++] = present ? held->image.pixels : NULL;
     }
     return status;
 }

@@ -19,6 +19,7 @@ typedef struct dp_slices {
     dp_noise *noise;     /* of that slice; NULL if the scan shows none */
     float centre, sigma; /* typical of that slice */
     int gap;             /* from a slice to the neighbours it is stacked with; 0: none */
+    bool stacked;        /* sheets have planes for neighbours, even where there are none */
     dp_held_slice held[2 * DP_MAX_GAP + 1];
     dp_noise *kept[DP_MAX_KEPT];
     int kept_count;
@@ -31,8 +32,8 @@ dp_status dp_slices_open(dp_slices *slices, const dp_scan *scan, const dp_option
 void dp_slices_close(dp_slices *slices);
 
 /* Stacks each slice with the nearest neighbours whose noise is their own, if they show the same
- * structure or `regardless`. Sets `gap`. */
-dp_status dp_slices_stack(dp_slices *slices, bool regardless, dp_error *error);
+ * structure. Sets `gap` and `stacked`. */
+dp_status dp_slices_stack(dp_slices *slices, dp_error *error);
 
 /* The sheet lasts until the next call. With `keep` (at most DP_MAX_KEPT times) its noise lasts
  * until the slices are closed. */
