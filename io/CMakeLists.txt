@@ -61,3 +61,8 @@ add_format(DICOM ${dicom_found}
   SOURCES dicom/dcmtk.cpp dicom/dicom.c dicom/image.c dicom/jpeg2000.c dicom/series.c dicom/write.c
   LIBRARIES ${dcmtk_libraries} PkgConfig::OPENJPEG
   INCLUDES ${DCMTK_INCLUDE})
+
+option(DP_FUZZ "Link the fuzz targets with libFuzzer" OFF)
+if(DP_BUILD_TESTS)
+  add_subdirectory(${PROJECT_SOURCE_DIR}/tests/fuzz fuzz)
+endif()

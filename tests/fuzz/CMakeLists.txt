@@ -1,0 +1,17 @@
+# With -DDP_FUZZ=ON and clang these are libFuzzer programs. Otherwise they are only compiled.
+function(add_fuzzer name source)
+  if(DP_FUZZ)
+    add_executable(fuzz_${name} ${source})
+    target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  else()
+    add_library(fuzz_${name} OBJECT ${source})
+  endif()
+  target_link_libraries(fuzz_${name} deepprior_io)
+endfunction()
+
+add_fuzzer(safetensors safetensors.c)
+foreach(format NPY NIfTI DICOM TIFF)
+  string(TOLOWER ${format} name)
+  add_fuzzer(${name} file.c)
+  target_compile_definitions(fuzz_${name} PRIVATE FORMAT="${format}")
+endforeach()
