@@ -1,5 +1,6 @@
 """PNG, JPEG and TIFF."""
 
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,7 @@ def test_orientation_survives_a_chain_of_formats(deepprior):
     exif[ORIENTATION] = 6
     Image.new("L", (8, 5)).save("0.jpg", exif=exif)
     names = ["0.jpg", "1.jpg", "2.png", "3.png", "4.tif", "5.jpg"]
-    for source, result in zip(names, names[1:], strict=False):
+    for source, result in pairwise(names):
         deepprior("convert", source, "-o", result)
     with Image.open(names[-1]) as image:
         assert (image.size, image.getexif()[ORIENTATION]) == ((8, 5), 6)
