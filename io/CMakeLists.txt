@@ -54,7 +54,6 @@ endforeach()
 set(dicom_found OFF)
 if(OPENJPEG_FOUND AND DCMTK_INCLUDE AND DCMTK_dcmjpls)
   set(dicom_found ON)
-  enable_language(CXX)
   set_target_properties(deepprior_io PROPERTIES CXX_STANDARD 17)
 endif()
 add_format(DICOM ${dicom_found}
