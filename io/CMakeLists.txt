@@ -57,7 +57,8 @@ if(OPENJPEG_FOUND AND DCMTK_INCLUDE AND DCMTK_dcmjpls)
   set_target_properties(deepprior_io PROPERTIES CXX_STANDARD 17)
 endif()
 add_format(DICOM ${dicom_found}
-  SOURCES dicom/dcmtk.cpp dicom/dicom.c dicom/image.c dicom/jpeg2000.c dicom/series.c dicom/write.c
+  SOURCES dicom/dcmtk.cpp dicom/dicom.c dicom/image.c dicom/jpeg2000.c
+    dicom/jpeg_header.c dicom/series.c dicom/write.c
   LIBRARIES ${dcmtk_libraries} PkgConfig::OPENJPEG
   INCLUDES ${DCMTK_INCLUDE})
 

@@ -278,6 +278,19 @@ dp_status dp_dataset_stream(dp_dataset *dataset, int frame, int frames, const ui
     return status;
 }
 
+dp_status dp_dataset_insert(dp_dataset *dataset, int frame, size_t place, const uint8_t *bytes,
+                            size_t size, dp_error *error) {
+    return guarded_status(error, [&] {
+        DcmPixelItem &first = *dataset->fragments[dataset->frame_starts[frame]];
+        if (place > first.getLengthField())
+            return damaged("a frame's header is split", error);
+        std::vector<uint8_t> longer(dataset->stream.data(),
+                                    dataset->stream.data() + first.getLengthField());
+        longer.insert(longer.begin() + ptrdiff_t(place), bytes, bytes + size);
+        return checked(first.putUint8Array(longer.data(), longer.size()), error);
+    });
+}
+
 dp_status dp_dataset_decode(dp_dataset *dataset, int frame, void *bytes, size_t size, bool *rgb,
                             dp_error *error) {
     return guarded_status(error, [&] {

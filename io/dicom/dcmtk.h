@@ -42,6 +42,10 @@ dp_status dp_dataset_native_bytes(dp_dataset *dataset, int64_t offset, void *byt
 dp_status dp_dataset_stream(dp_dataset *dataset, int frame, int frames, const uint8_t **stream,
                             size_t *size, dp_error *error);
 
+/* Adds an even count of bytes to a frame's first fragment, after dp_dataset_stream. */
+dp_status dp_dataset_insert(dp_dataset *dataset, int frame, size_t place, const uint8_t *bytes,
+                            size_t size, dp_error *error);
+
 /* Decodes RLE or JPEG, after dp_dataset_stream. `size` must be even. `*rgb` tells whether the
  * codec has already turned YCbCr into RGB. */
 dp_status dp_dataset_decode(dp_dataset *dataset, int frame, void *bytes, size_t size, bool *rgb,

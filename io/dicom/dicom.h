@@ -51,6 +51,14 @@ typedef struct dp_stream_header {
     int samples, bits;
 } dp_stream_header;
 
+bool dp_jpeg_header(const uint8_t *stream, size_t size, dp_stream_header *header);
+
+/* DCMTK has the wrong default thresholds for JPEG-LS under 8 bits. For a stream that relies on
+ * them, makes a segment that states the right ones and returns its place; else returns 0. */
+enum { DP_JPEG_LS_PRESET_SIZE = 20 };
+size_t dp_jpeg_ls_preset(const uint8_t *stream, size_t size,
+                         uint8_t preset[DP_JPEG_LS_PRESET_SIZE]);
+
 bool dp_jpeg2000_header(const uint8_t *stream, size_t size, dp_stream_header *header);
 
 /* Into interleaved samples of `type`, for a stream whose header matches `claim`. */

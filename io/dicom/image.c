@@ -69,21 +69,6 @@ static dp_status find_type(dp_dicom_image *image, dp_error *error) {
     return DP_OK;
 }
 
-static bool jpeg_header(const uint8_t *stream, size_t size, dp_stream_header *header) {
-    for (size_t at = 2; at + 10 <= size && stream[at] == 0xff;) {
-        const uint8_t *segment = stream + at;
-        int marker = segment[1];
-        bool frame = (marker >> 4 == 0xc && (marker % 4 || marker == 0xc0)) || marker == 0xf7;
-        if (frame) {
-            *header = (dp_stream_header){segment[5] << 8 | segment[6], segment[7] << 8 | segment[8],
-                                         segment[9], segment[4]};
-            return true;
-        }
-        at += marker == 0xff ? 1 : 2 + (segment[2] << 8 | segment[3]);
-    }
-    return false;
-}
-
 /* DCMTK trusts the offsets in an RLE header, and fills what is missing with made-up pixels. */
 static bool rle_is_whole(const dp_dicom_image *image, const uint8_t *stream, size_t size) {
     uint32_t header[16];
@@ -124,7 +109,7 @@ static dp_status get_stream(const dp_dicom_image *image, int frame, frame_stream
     dp_encoding encoding = image->pixels.encoding;
     bool sound = encoding == DP_ENCODING_RLE ? rle_is_whole(image, stream->bytes, stream->size)
                  : encoding == DP_ENCODING_JPEG
-                     ? jpeg_header(stream->bytes, stream->size, header)
+                     ? dp_jpeg_header(stream->bytes, stream->size, header)
                      : dp_jpeg2000_header(stream->bytes, stream->size, header);
     if (!sound || header->height != claim->height || header->width != claim->width ||
         header->samples != image->stored_samples || header->bits < 1 || header->bits > allocated ||
@@ -226,6 +211,12 @@ static dp_status read_compressed(const dp_dicom_image *image, int frame, uint8_t
         return dp_jpeg2000_decode(stream.bytes, stream.size, &image->claim, image->stored_type,
                                   bytes, error);
     }
+    uint8_t preset[DP_JPEG_LS_PRESET_SIZE];
+    size_t place = image->pixels.encoding == DP_ENCODING_JPEG
+                       ? dp_jpeg_ls_preset(stream.bytes, stream.size, preset)
+                       : 0;
+    if (place)
+        DP_TRY(dp_dataset_insert(image->dataset, frame, place, preset, sizeof preset, error));
     size_t length = frame_bytes(image);
     DP_TRY(dp_dataset_decode(image->dataset, frame, bytes, length + length % 2, rgb, error));
     if (stream.header.bits <= 8 && dp_type_size(image->stored_type) == 2)

@@ -11,6 +11,7 @@ typedef struct dp_tiff {
     char problem[160]; /* libtiff's first complaint, or empty */
     bool cut;          /* libtiff passed over missing data */
     bool measured;     /* from ImageJ or OME, where a palette only shows the values */
+    int pages;         /* written so far */
 } dp_tiff;
 
 /* With a `descriptor` other than -1, uses that and leaves `path` alone. `file` must not move. */

@@ -129,6 +129,17 @@ static dp_status shape_series(dp_series *series, dp_error *error) {
     return dp_set_stack(series, 1, &pages, 0, error);
 }
 
+/* libtiff takes a missing link to the next page for the end of the list. */
+static dp_status check_last_link(const dp_input *input, TIFF *tiff, dp_error *error) {
+    size_t word = TIFFIsBigTIFF(tiff) ? 8 : 4, count_size = TIFFIsBigTIFF(tiff) ? 8 : 2;
+    uint64_t offset = TIFFCurrentDirOffset(tiff), entries = 0, link;
+    DP_TRY(dp_read_at(input->file, (int64_t)offset, &entries, count_size, error));
+    if (TIFFIsByteSwapped(tiff))
+        dp_swap_bytes(&entries, 1, count_size);
+    offset += count_size + entries * (4 + 2 * word);
+    return dp_read_at(input->file, (int64_t)offset, &link, word, error);
+}
+
 static dp_status open_tiff(dp_input *input, dp_error *error) {
     dp_tiff *file;
     DP_TRY(use_file(input, input->path, &file, error));
@@ -141,6 +152,7 @@ static dp_status open_tiff(dp_input *input, dp_error *error) {
             return dp_fail_damaged(error, "its list of pages breaks off");
         DP_TRY(add_page(input, file, error));
     }
+    DP_TRY(check_last_link(input, file->tiff, error));
     for (int s = 0; s < input->series.count; s++)
         DP_TRY(shape_series(dp_series_at(input, s), error));
     return DP_OK;

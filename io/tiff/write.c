@@ -104,6 +104,8 @@ static dp_status take_from_source(const dp_sink *sink, int plane, TIFF *tiff, ui
     const char *description = dp_tiff_description(source->tiff);
     if (*description && keeps_description(sink) && !(stack && stack->raw && plane > 0))
         TIFFSetField(tiff, TIFFTAG_IMAGEDESCRIPTION, description);
+    if (page.planar && keeps_description(sink)) /* which may give the shape so */
+        TIFFSetField(tiff, TIFFTAG_PLANARCONFIG, PLANARCONFIG_SEPARATE);
     *compression = lossless(page.compression);
     return DP_OK;
 }
@@ -167,21 +169,45 @@ static void pack(uint8_t *bytes, size_t rows, size_t length, size_t size, int bi
     }
 }
 
-static dp_status write_strips(const dp_sink *sink, TIFF *tiff, uint8_t *samples, int bits,
-                              dp_error *error) {
+/* Writes rows of `length` samples, as one channel of the page or all of them. */
+static bool write_strips(const dp_sink *sink, TIFF *tiff, uint8_t *samples, size_t length, int bits,
+                         int channel) {
     enum { STRIP_BYTES = 1 << 18 };
     int height = sink->series->info.height;
-    size_t length = (size_t)sink->series->info.width * dp_sink_samples(sink);
     if (bits % 8)
         pack(samples, height, length, dp_type_size(sink->type), bits);
     size_t row_bytes = (length * bits + 7) / 8;
     int rows = dp_clamp((int)(STRIP_BYTES / row_bytes), 1, height);
-    TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, rows);
-    for (int y = 0; y < height; y += rows)
-        if (TIFFWriteEncodedStrip(tiff, y / rows, samples + y * row_bytes,
+    if (channel == 0)
+        TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, rows);
+    for (int y = 0, strip = channel * dp_ceil_div(height, rows); y < height; y += rows, strip++)
+        if (TIFFWriteEncodedStrip(tiff, strip, samples + y * row_bytes,
                                   (tmsize_t)(dp_min(rows, height - y) * row_bytes)) < 0)
-            return dp_fail_system(error, "write it");
-    return TIFFWriteDirectory(tiff) ? DP_OK : dp_fail_system(error, "write it");
+            return false;
+    return true;
+}
+
+static dp_status write_page(const dp_sink *sink, TIFF *tiff, uint8_t *samples, int bits,
+                            dp_error *error) {
+    size_t width = sink->series->info.width, pixels = dp_pixel_count(sink->series);
+    size_t size = dp_type_size(sink->type), channels = dp_sink_samples(sink);
+    uint16_t layout;
+    TIFFGetField(tiff, TIFFTAG_PLANARCONFIG, &layout);
+    bool written = true;
+    if (layout == PLANARCONFIG_CONTIG) {
+        written = write_strips(sink, tiff, samples, width * channels, bits, 0);
+    } else {
+        uint8_t *channel = malloc(pixels * size);
+        if (!channel)
+            return dp_fail_memory(error);
+        for (size_t c = 0; c < channels && written; c++) {
+            for (size_t i = 0; i < pixels; i++)
+                memcpy(channel + i * size, samples + (i * channels + c) * size, size);
+            written = write_strips(sink, tiff, channel, width, bits, (int)c);
+        }
+        free(channel);
+    }
+    return written && TIFFWriteDirectory(tiff) ? DP_OK : dp_fail_system(error, "write it");
 }
 
 dp_status dp_tiff_write(dp_sink *sink, int plane, void *samples, dp_error *error) {
@@ -193,7 +219,7 @@ dp_status dp_tiff_write(dp_sink *sink, int plane, void *samples, dp_error *error
     if (sink->native)
         DP_TRY(take_from_source(sink, plane, tiff, &compression, error));
     if (!keeps_description(sink))
-        describe(sink, tiff, plane == 0);
+        describe(sink, tiff, file->pages == 0);
     /* Under its description ImageJ takes uncompressed planes to be adjacent, and libtiff puts a
      * directory between each two. */
     file->measured |= dp_is_imagej(dp_tiff_description(tiff));
@@ -202,5 +228,6 @@ dp_status dp_tiff_write(dp_sink *sink, int plane, void *samples, dp_error *error
     TIFFSetField(tiff, TIFFTAG_COMPRESSION, compression);
     if (compression == COMPRESSION_ADOBE_DEFLATE)
         TIFFSetField(tiff, TIFFTAG_ZIPQUALITY, 1);
-    return write_strips(sink, tiff, samples, bits, error);
+    file->pages++;
+    return write_page(sink, tiff, samples, bits, error);
 }
