@@ -16,6 +16,7 @@ enum {
     DP_MAX_TILE_WIDTH = 64,
     DP_MAX_TAPS = 9,
     DP_WINOGRAD_POSITIONS = 16,
+    DP_WINOGRAD_BLOCKS = 24, /* transformed and multiplied together */
     DP_THIN_CHANNELS = 4,
 };
 

@@ -3,12 +3,7 @@
 
 #include "base/memory.h"
 
-#include <stdlib.h>
-static int knob(const char *name, int fallback) {
-    return getenv(name) ? atoi(getenv(name)) : fallback;
-}
-
-enum { MAX_LANES = 64, MIN_SLICE = 32, MAX_UPCONV_SLICE = 64 };
+enum { MAX_LANES = 64, MIN_SLICE = 32, MAX_UPCONV_SLICE = 64, ANY_SLICE = INT32_MAX };
 
 /* Tiles of about `pixels` pixels, at most `width` wide, and at least 2 x 2 so that a reflected
  * border folds back into its own tile. */
@@ -22,18 +17,22 @@ static dp_tiling cut(dp_shape shape, int unit, int pixels, int width) {
     return t;
 }
 
-/* Slices repeat the loading of a tile, so there are only as many as keep the threads busy. */
-static void slice(const dp_cpu *cpu, dp_tiling *t, int channels, int widest) {
-    int threads = cpu->engine.threads;
+/* One slice, and a lane for each image if the images run at their own pace. */
+static void keep_whole(const dp_cpu *cpu, dp_tiling *t, int channels) {
     t->slice = dp_padded(channels);
     t->slices = 1;
-    if (cpu->program.by_image) {
+    if (cpu->program.by_image)
         t->lanes = cpu->tensors[0].shape.batch;
+}
+
+/* Slices repeat the loading of a tile, so there are only as many as keep the threads busy. */
+static void slice(const dp_cpu *cpu, dp_tiling *t, int channels, int widest) {
+    keep_whole(cpu, t, channels);
+    if (cpu->program.by_image)
         return;
-    }
     for (t->slice = dp_min(t->slice, widest);; t->slice /= 2) {
         t->slices = dp_ceil_div(channels, t->slice);
-        int tasks = t->lanes * t->slices;
+        int tasks = t->lanes * t->slices, threads = cpu->engine.threads;
         if (tasks % threads == 0 || tasks >= 4 * threads || t->slice % (2 * MIN_SLICE) != 0)
             return;
     }
@@ -42,9 +41,10 @@ static void slice(const dp_cpu *cpu, dp_tiling *t, int channels, int widest) {
 /* Each lane has its own copy of the weights' gradient, which enough pixels must pay for. */
 static void limit_lanes(dp_tiling *t, const dp_cpu_op *op, dp_shape shape) {
     bool large = dp_gradient_rows(op) * op->output->shape.channels > 65536;
-    size_t affordable = dp_shape_pixels(shape) / (large ? knob("LL", 2048) : knob("LS", 512));
+    size_t affordable = 1 + dp_shape_pixels(shape) / (large ? 1024 : 512);
     int lanes = 1;
-    while (2 * lanes <= dp_min(t->lanes, large ? 32 : 64) && (size_t)2 * lanes <= affordable)
+    while (2 * lanes <= dp_min(t->lanes, large ? 32 : MAX_LANES) &&
+           (size_t)lanes * (large && lanes > 1 ? 4 : 2) <= affordable)
         lanes *= 2;
     t->lanes = lanes;
 }
@@ -78,42 +78,41 @@ static void shape_panels(const dp_cpu *cpu, dp_cpu_op *op) {
     }
 }
 
+/* A bound on any one buffer, for tiles of `height` rows that are loaded at `factor` times their
+ * size. Winograd's blocks are counted as a tile of their own. */
 static size_t scratch_for(const dp_cpu_op *op, const dp_tiling *t, int height, int factor) {
     int channels = dp_max(op->output->shape.channels, DP_MAX_TAPS * DP_THIN_CHANNELS);
     channels = dp_padded(dp_max(channels, op->inputs)) + DP_CHANNEL_BLOCK;
-    size_t pixels =
-        (size_t)(factor * height + 4) * (factor * dp_ceil_div(t->width, t->columns) + 4);
-    return (pixels * channels * sizeof(float) / DP_ALIGNMENT | 1) * DP_ALIGNMENT;
+    int width = dp_ceil_div(t->width, t->columns) * t->unit;
+    int pixels = (factor * height + 4) * (factor * width + 4);
+    if (op->winograd)
+        pixels = dp_max(pixels, DP_WINOGRAD_POSITIONS * DP_WINOGRAD_BLOCKS);
+    return ((size_t)pixels * channels * sizeof(float) / DP_ALIGNMENT | 1) * DP_ALIGNMENT;
 }
 
-static size_t larger(size_t a, size_t b) { return a > b ? a : b; }
-static int tile_height(const dp_tiling *t) { return dp_ceil_div(t->height, t->rows); }
+static int tile_height(const dp_tiling *t) { return dp_ceil_div(t->height, t->rows) * t->unit; }
 
 /* Its transforms pay with enough channels, and its larger weights with enough pixels. */
-static bool suits_winograd(const dp_cpu *cpu, const dp_cpu_op *op) {
+static bool suits_winograd(const dp_cpu_op *op) {
     dp_shape shape = op->output->shape;
-    return op->taps == DP_MAX_TAPS && op->spec->conv.stride == 1 &&
-           dp_min(op->inputs, shape.channels) >= (cpu->kernels->narrow ? 48 : 32) &&
-           shape.height % 2 == 0 && shape.width % 2 == 0 &&
-           (size_t)shape.height * shape.width >= (size_t)knob("WP", 4) * shape.channels;
+    return op->taps == DP_MAX_TAPS && op->spec->conv.stride == 1 && shape.height % 2 == 0 &&
+           shape.width % 2 == 0 &&
+           (size_t)shape.height * shape.width >= (size_t)4 * shape.channels &&
+           dp_min(op->inputs, shape.channels) >= (op->cpu->kernels->narrow ? 48 : 32);
 }
 
 static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape shape = op->output->shape;
-    op->winograd = suits_winograd(cpu, op);
+    int stride = op->spec->conv.stride;
+    op->winograd = suits_winograd(op);
     op->matrices = op->winograd ? DP_WINOGRAD_POSITIONS : op->taps;
-    int stride = op->spec->conv.stride, unit = op->winograd ? 2 : 1;
-    int pixels = op->taps == 1 ? 192 : 384 / stride;
-    op->forward = cut(shape, unit, op->winograd ? knob("WF", 384) : pixels, knob("WFW", 48));
-    op->backward = cut(shape, unit, op->winograd ? knob("WB", 384) : pixels, knob("WBW", 48));
+    op->forward = cut(shape, op->winograd ? 2 : 1, op->taps == 1 ? 192 : 384 / stride, 48);
+    op->backward = op->forward;
     limit_lanes(&op->backward, op, shape);
-    slice(cpu, &op->forward, shape.channels, INT32_MAX);
-    slice(cpu, &op->backward, op->inputs, INT32_MAX);
+    slice(cpu, &op->forward, shape.channels, ANY_SLICE);
+    slice(cpu, &op->backward, op->inputs, ANY_SLICE);
     shape_panels(cpu, op);
-    return larger(
-        larger(scratch_for(op, &op->forward, tile_height(&op->forward), stride * unit),
-               scratch_for(op, &op->backward, tile_height(&op->backward), stride * unit)),
-        op->winograd ? 25 * 17 * (size_t)(dp_padded(dp_max(op->inputs, shape.channels))) * 4 : 0);
+    return scratch_for(op, &op->forward, tile_height(&op->forward), stride);
 }
 
 /* Tiled at the coarse size. Going forward a tile streams through a few rows of scratch, so it can
@@ -121,14 +120,15 @@ static size_t schedule_conv(const dp_cpu *cpu, dp_cpu_op *op) {
 static size_t schedule_upconv(const dp_cpu *cpu, dp_cpu_op *op) {
     dp_shape coarse = op->operands[1].tensor->shape;
     op->matrices = op->taps;
-    op->forward = cut(coarse, 1, knob("FU", 2048), knob("FUW", DP_MAX_TILE_WIDTH));
-    op->backward = cut(coarse, 1, knob("BU", 256), knob("BUW", 16));
+    op->forward = cut(coarse, 1, 2048, DP_MAX_TILE_WIDTH);
+    op->backward = cut(coarse, 1, 256, 16);
     limit_lanes(&op->backward, op, coarse);
     slice(cpu, &op->forward, op->output->shape.channels, MAX_UPCONV_SLICE);
-    slice(cpu, &op->backward, coarse.channels, INT32_MAX);
+    slice(cpu, &op->backward, coarse.channels, ANY_SLICE);
     shape_panels(cpu, op);
-    return larger(scratch_for(op, &op->forward, 4, 2),
-                  scratch_for(op, &op->backward, tile_height(&op->backward), 2));
+    size_t forward = scratch_for(op, &op->forward, 4, 2);
+    size_t backward = scratch_for(op, &op->backward, tile_height(&op->backward), 2);
+    return forward > backward ? forward : backward;
 }
 
 static size_t schedule_sum(const dp_cpu *cpu, dp_cpu_op *op) {
@@ -137,10 +137,9 @@ static size_t schedule_sum(const dp_cpu *cpu, dp_cpu_op *op) {
         if (op->operands[i].spec->resampling == DP_NEAREST)
             unit = 2;
     op->forward = cut(op->output->shape, unit, 256, 32);
-    slice(cpu, &op->forward, 1, INT32_MAX);
-    op->forward.slice = op->output->shape.channels;
+    keep_whole(cpu, &op->forward, op->output->shape.channels);
     op->backward = op->forward;
-    return scratch_for(op, &op->forward, tile_height(&op->forward), unit);
+    return scratch_for(op, &op->forward, tile_height(&op->forward), 1);
 }
 
 size_t dp_cpu_schedule(const dp_cpu *cpu, dp_cpu_op *op) {
@@ -155,8 +154,8 @@ size_t dp_cpu_schedule(const dp_cpu *cpu, dp_cpu_op *op) {
     case DP_OP_SIGMOID:
         break;
     }
-    op->forward = (dp_tiling){.lanes = dp_chunks(dp_shape_size(op->output->shape)), .slices = 1};
-    slice(cpu, &op->forward, 1, INT32_MAX);
+    op->forward = (dp_tiling){.lanes = dp_chunks(dp_shape_size(op->output->shape))};
+    keep_whole(cpu, &op->forward, 1);
     op->backward = op->forward;
     return 0;
 }

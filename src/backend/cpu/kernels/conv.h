@@ -45,25 +45,29 @@ static void convolve(const task *t, const dp_cpu_operand *operand, rect r, plane
                        .accumulate = accumulate});
 }
 
-static void fetch_forward(const task *t, int tile) {
-    const dp_cpu_tensor *input = t->op->operands[0].tensor, *output = t->op->output;
-    dp_conv_spec conv = t->op->spec->conv;
-    begin_prefetch(t->prefetcher);
-    fetch(t, output, output->values, tile_of(t->tiling, tile));
-    if (tile + 1 < t->end_tile)
-        fetch(t, input, input->values,
-              grown(scaled(tile_of(t->tiling, tile + 1), conv.stride), conv.kernel / 2));
+/* Only 1 x 1 convolutions do so little arithmetic that they wait for memory. This asks their
+ * products to fetch a tile of a tensor's values or gradient. */
+static void fetch(const task *t, int tile, const dp_cpu_tensor *tensor, void *data) {
+    if (t->op->taps > 1 || t->op->cpu->program.by_image || tile == t->end_tile)
+        return;
+    rect r = tile_of(t->tiling, tile);
+    plane p = tensor_plane(tensor, data, r.image, all_channels(tensor));
+    add_area(t->prefetcher, (area){at(p, r.y, r.x, 0), p.row, r.width * p.pixel, r.height});
 }
 
 static void conv_forward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->forward, op->output->shape.channels, index, thread);
+    task t = task_of(op, &op->forward, op->output->shape.channels, index, thread);
     sums moments = begin_sums(&t, op->cpu->moment_sums, op->output, t.channels);
+    const dp_cpu_tensor *input = op->operands[0].tensor;
+    prefetcher ahead = {0};
+    t.prefetcher = &ahead;
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
         plane result = scratch_plane(&t, DP_SCRATCH_RESULT, r.width, t.channels.count, false);
-        fetch_forward(&t, tile);
+        begin_prefetch(&ahead);
+        fetch(&t, tile, op->output, op->output->values);
+        fetch(&t, tile + 1, input, input->values);
         convolve(&t, &op->operands[0], r, result, false);
         store_output(op, r, t.channels, result, moments);
     }
@@ -301,33 +305,28 @@ static plane load_output_gradient(const task *t, rect r) {
     return to;
 }
 
-/* The input is `input_factor` times the tiles' size, and the output `output_factor` times. */
-static void fetch_backward(const task *t, int tile, const dp_cpu_tensor *input, int input_factor,
-                           int output_factor) {
-    const dp_cpu_tensor *output = t->op->output;
-    int halo = t->op->spec->conv.kernel / 2;
+static void fetch_backward(const task *t, int tile) {
+    const dp_cpu_tensor *input = t->op->operands[0].tensor, *output = t->op->output;
     begin_prefetch(t->prefetcher);
     if (input->spec->has_gradient)
-        fetch(t, input, input->gradient, scaled(tile_of(t->tiling, tile), input_factor));
-    if (tile + 1 == t->end_tile)
-        return;
-    rect next = tile_of(t->tiling, tile + 1), outputs = scaled(grown(next, halo), output_factor);
-    fetch(t, input, input->values, grown(scaled(next, input_factor), halo));
-    fetch(t, output, output->gradient, outputs);
+        fetch(t, tile, input, input->gradient);
+    fetch(t, tile + 1, input, input->values);
+    fetch(t, tile + 1, output, output->gradient);
     if (output->spec->normalized)
-        fetch(t, output, output->values, outputs);
+        fetch(t, tile + 1, output, output->values);
 }
 
 static void conv_backward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
     const dp_cpu_operand *operand = &op->operands[0];
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->backward, op->inputs, index, thread);
+    task t = task_of(op, &op->backward, op->inputs, index, thread);
     sums totals = begin_sums(&t, operand->gradient_sums, operand->tensor, t.channels);
+    prefetcher ahead = {0};
+    t.prefetcher = &ahead;
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
         rect loaded = operand->tensor->spec->has_gradient ? reading_outputs(t.op, r) : r;
-        fetch_backward(&t, tile, operand->tensor, op->spec->conv.stride, 1);
+        fetch_backward(&t, tile);
         convolve_backward(&t, r, t.channels, load_output_gradient(&t, loaded), loaded, totals,
                           tile > t.first_tile);
     }

@@ -13,7 +13,8 @@ INLINE duo smooth_across(duo before, duo middle, duo after) {
 
 /* Column x of rows that are given by their index. */
 INLINE duo smooth_down(plane p, const int rows[3], int x, int c) {
-    return smooth_across(get(p, rows[0], x, c), get(p, rows[1], x, c), get(p, rows[2], x, c));
+    return smooth_across(get(p, rows[0], x, c), get(p, rows[1], x, c),
+                         get_and_look_ahead(p, rows[2], x, c));
 }
 
 INLINE rect halved(rect r) { return (rect){r.image, r.y / 2, r.x / 2, r.height / 2, r.width / 2}; }
@@ -78,8 +79,7 @@ static void store_with_upsampled_moments(const task *t, rect r, sums moments) {
 
 static void sum_forward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->forward, op->output->shape.channels, index, thread);
+    task t = task_of(op, &op->forward, op->output->shape.channels, index, thread);
     sums moments = begin_sums(&t, op->cpu->moment_sums, op->output, t.channels);
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile);
@@ -105,7 +105,7 @@ static void load_gradient_with_upsampled_moments(const task *t, plane to, rect r
             for (int x = r.x; x < r.x + r.width; x++) {
                 duo right = smooth_down(values, rows, dp_min(x + 1, last_x), c);
                 put(to, y - r.y, x - r.x, c,
-                    through_norm(&adjoint, get(gradient, y, x, c),
+                    through_norm(&adjoint, get_and_look_ahead(gradient, y, x, c),
                                  smooth_across(left, middle, right)));
                 left = middle;
                 middle = right;
@@ -128,8 +128,7 @@ static plane add_quads(const task *t, plane fine, rect coarse) {
 
 static void sum_backward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->backward, op->output->shape.channels, index, thread);
+    task t = task_of(op, &op->backward, op->output->shape.channels, index, thread);
     sums totals[2];
     for (int i = 0; i < op->spec->operand_count; i++)
         totals[i] =

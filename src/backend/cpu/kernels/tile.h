@@ -29,7 +29,7 @@ typedef struct task {
     int lane, first_tile, end_tile;
     span channels;
     char *scratch;
-    prefetcher *prefetcher;
+    prefetcher *prefetcher; /* or NULL */
 } task;
 
 INLINE char *thread_scratch(const dp_cpu *cpu, int thread) {
@@ -40,12 +40,12 @@ INLINE char *scratch_buffer(const task *t, dp_scratch buffer) {
     return t->scratch + buffer * t->cpu->scratch_size;
 }
 
-static task task_of(const dp_cpu_op *op, prefetcher *ahead, const dp_tiling *tiling, int channels,
-                    int index, int thread) {
+static task task_of(const dp_cpu_op *op, const dp_tiling *tiling, int channels, int index,
+                    int thread) {
     int lane = index / tiling->slices, first = index % tiling->slices * tiling->slice;
     return (task){.cpu = op->cpu,
                   .op = op,
-                  .prefetcher = ahead,
+
                   .tiling = tiling,
                   .lane = lane,
                   .first_tile = (int)((int64_t)lane * tiling->tiles / tiling->lanes),
@@ -94,6 +94,12 @@ INLINE duo get(plane p, int y, int x, int c) {
                               : load_first_duo(at(p, y, x, c), p.channels - c);
 }
 
+/* For tensors, whose next row is far away and comes next. */
+INLINE duo get_and_look_ahead(plane p, int y, int x, int c) {
+    __builtin_prefetch((const void *)((uintptr_t)at(p, y, x, c) + p.row));
+    return get(p, y, x, c);
+}
+
 INLINE void put(plane p, int y, int x, int c, duo d) {
     if (NARROW && p.narrow)
         store_first_elements(at(p, y, x, c), d, p.channels - c);
@@ -113,14 +119,6 @@ INLINE plane tensor_plane(const dp_cpu_tensor *tensor, void *data, int image, sp
     ptrdiff_t row = tensor->shape.width * pixel;
     return (plane){(char *)data + row * tensor->shape.height * image + channels.first * size, row,
                    pixel, channels.count, tensor->narrow};
-}
-
-/* Asks the products to fetch that part of a tensor's values or gradient. */
-static void fetch(const task *t, const dp_cpu_tensor *tensor, void *data, rect r) {
-    plane p = tensor_plane(tensor, data, r.image, all_channels(tensor));
-    r = clipped(r, tensor->shape);
-    if (r.height > 0)
-        add_area(t->prefetcher, (area){at(p, r.y, r.x, 0), p.row, r.width * p.pixel, r.height});
 }
 
 /* Scratch holds whole vectors. */

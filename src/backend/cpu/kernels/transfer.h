@@ -50,7 +50,7 @@ static void load_activation(plane to, const dp_cpu_operand *operand, rect r, spa
             duo lower_shift = load_duo(operand->lower_shift + channels.first + c);
             BOTH(i) lower.v[i] = upper.v[i] * operand->spec->slope;
             for (int x = inside.first; x < inside.end; x++) {
-                duo d = get(from, source_y, r.x + x, c);
+                duo d = get_and_look_ahead(from, source_y, r.x + x, c);
                 BOTH(i)
                 d.v[i] = maximum(d.v[i] * upper.v[i] + upper_shift.v[i],
                                  d.v[i] * lower.v[i] + lower_shift.v[i]);
@@ -90,11 +90,11 @@ static void load_gradient(plane to, const dp_cpu_tensor *tensor, rect r) {
             if (tensor->spec->normalized)
                 for (int x = inside.first; x < inside.end; x++)
                     put(to, y, x, c,
-                        through_norm(&adjoint, get(gradient, source_y, r.x + x, c),
-                                     get(values, source_y, r.x + x, c)));
+                        through_norm(&adjoint, get_and_look_ahead(gradient, source_y, r.x + x, c),
+                                     get_and_look_ahead(values, source_y, r.x + x, c)));
             else
                 for (int x = inside.first; x < inside.end; x++)
-                    put(to, y, x, c, get(gradient, source_y, r.x + x, c));
+                    put(to, y, x, c, get_and_look_ahead(gradient, source_y, r.x + x, c));
         }
         pad_row(to, y, r, inside, tensor->shape.width, EDGE_ZERO);
     }
@@ -135,12 +135,13 @@ static void store_gradient(const dp_cpu_operand *operand, rect r, span channels,
             duo shift = load_duo(tensor->shift + channels.first + c);
             duo sum = {0}, correlation = {0};
             for (int x = 0; x < r.width; x++) {
-                duo value = get(values, r.y + y, r.x + x, c), g = load_duo(float_at(from, y, x, c));
+                duo value = get_and_look_ahead(values, r.y + y, r.x + x, c),
+                    g = load_duo(float_at(from, y, x, c));
                 BOTH(i)
                 g.v[i] =
                     where_positive(value.v[i] * scale.v[i] + shift.v[i], g.v[i], g.v[i] * slope);
                 if (adds) {
-                    duo earlier = get(gradient, r.y + y, r.x + x, c);
+                    duo earlier = get_and_look_ahead(gradient, r.y + y, r.x + x, c);
                     BOTH(i) g.v[i] += earlier.v[i];
                 }
                 put(gradient, r.y + y, r.x + x, c, g);

@@ -74,8 +74,7 @@ static void finish_rows(const task *t, rect fine, plane ring, sums moments) {
 }
 
 static void upconv_tile(const task *t, rect r, sums moments) {
-    const dp_cpu_tensor *coarse = t->op->operands[1].tensor;
-    dp_shape shape = coarse->shape;
+    dp_shape shape = t->op->operands[1].tensor->shape;
     rect read = clipped(grown(r, 1), shape);
     sources columns[2 * DP_MAX_TILE_WIDTH];
     for (int x = 0; x < 2 * r.width; x++) {
@@ -88,20 +87,16 @@ static void upconv_tile(const task *t, rect r, sums moments) {
     plane ring = scratch_plane(t, DP_SCRATCH_ROWS, 2 * r.width, t->channels.count, false);
     rect next = {r.image, read.y, read.x, 1, read.width};
     for (int y = r.y; y < r.y + r.height; y++) {
-        rect fine = scaled((rect){r.image, y, r.x, 1, r.width}, 2);
-        begin_prefetch(t->prefetcher);
-        fetch(t, t->op->output, t->op->output->values, fine);
-        fetch(t, coarse, coarse->values, (rect){r.image, y + 2, read.x, 1, read.width});
+
         for (; next.y <= y + 1 && next.y < shape.height; next.y++)
             widen_row(t, next, columns, 2 * r.width, ring);
-        finish_rows(t, fine, ring, moments);
+        finish_rows(t, scaled((rect){r.image, y, r.x, 1, r.width}, 2), ring, moments);
     }
 }
 
 static void upconv_forward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->forward, op->output->shape.channels, index, thread);
+    task t = task_of(op, &op->forward, op->output->shape.channels, index, thread);
     sums moments = begin_sums(&t, op->cpu->moment_sums, op->output, t.channels);
     for (int tile = t.first_tile; tile < t.end_tile; tile++)
         upconv_tile(&t, tile_of(t.tiling, tile), moments);
@@ -206,8 +201,7 @@ static void coarse_backward(const task *t, rect r, plane gradient, rect loaded, 
 static void upconv_backward(void *context, int index, int thread) {
     const dp_cpu_op *op = context;
     const dp_cpu_operand *fine = &op->operands[0], *coarse = &op->operands[1];
-    prefetcher ahead = {0};
-    task t = task_of(op, &ahead, &op->backward, coarse->tensor->shape.channels, index, thread);
+    task t = task_of(op, &op->backward, coarse->tensor->shape.channels, index, thread);
     span fine_channels = all_channels(fine->tensor);
     bool does_fine = t.channels.first == 0;
     sums fine_totals =
@@ -216,7 +210,7 @@ static void upconv_backward(void *context, int index, int thread) {
     for (int tile = t.first_tile; tile < t.end_tile; tile++) {
         rect r = tile_of(t.tiling, tile), loaded = grown(scaled(r, 2), 2);
         plane gradient = load_output_gradient(&t, loaded);
-        fetch_backward(&t, tile, coarse->tensor, 1, 2);
+
         if (does_fine)
             convolve_backward(&t, scaled(r, 2), fine_channels, gradient, loaded, fine_totals,
                               tile > t.first_tile);

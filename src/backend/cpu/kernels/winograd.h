@@ -9,9 +9,6 @@
 #include "backend/cpu/kernels/product.h"
 #include "backend/cpu/kernels/tile.h"
 
-/* Blocks that are transformed and multiplied together. */
-enum { BLOCKS_AT_ONCE = 24 };
-
 static const float WINOGRAD_G[4][3] = {
     {1, 0, 0}, {0.5F, 0.5F, 0.5F}, {0.5F, -0.5F, 0.5F}, {0, 0, 1}};
 
@@ -104,10 +101,10 @@ INLINE plane positions_plane(const task *t, dp_scratch buffer, int channels, boo
 static void winograd_conv(const task *t, plane input, int channels, rect r, dp_panels weights,
                           span outputs, plane result) {
     int columns = blocks_in(r.width), blocks = blocks_in(r.height) * columns;
-    int depth = words_for(channels), groups = dp_ceil_div(blocks, BLOCKS_AT_ONCE);
+    int depth = words_for(channels), groups = dp_ceil_div(blocks, DP_WINOGRAD_BLOCKS);
     plane inputs = positions_plane(t, DP_SCRATCH_ROWS, channels, true);
     for (int group = 0; group < groups; group++) {
-        int first = group * BLOCKS_AT_ONCE, count = dp_min(BLOCKS_AT_ONCE, blocks - first);
+        int first = group * DP_WINOGRAD_BLOCKS, count = dp_min(DP_WINOGRAD_BLOCKS, blocks - first);
         transform_inputs(inputs, input, first, count, columns);
         for (int c = 0; c < outputs.count; c += weights.width) {
             int width = dp_min(weights.width, outputs.count - c);
