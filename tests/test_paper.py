@@ -62,7 +62,7 @@ def test_hounsfield_units_odd_size_and_nan(deepprior):
     noisy = save_pair(truth, 150)
     noisy[10:14, 20:22] = np.nan
     np.save("noisy.npy", noisy)
-    deepprior("denoise", "noisy.npy", *QUICK, "--stop", "none", "--steps", 40, "-o", "out.npy")
+    deepprior("denoise", "noisy.npy", *QUICK, "--stop", "none", "--steps", 120, "-o", "out.npy")
     result = np.load("out.npy")
     assert np.array_equal(np.isnan(result), np.isnan(noisy))
     assert rms(result - truth) < 0.5 * 150
@@ -72,8 +72,8 @@ def test_hounsfield_units_odd_size_and_nan(deepprior):
 def test_tiles_leave_no_seam(deepprior):
     truth = scene(60, 160)
     save_pair(truth, 0.1)
-    words = ("--tile", 64, "--stop", "none", "--steps", 40, "-o", "out.npy")
-    assert deepprior.json("denoise", "noisy.npy", *QUICK, *words)["steps"] == 3 * 40
+    words = ("--tile", 64, "--stop", "none", "--steps", 120, "-o", "out.npy")
+    assert deepprior.json("denoise", "noisy.npy", *QUICK, *words)["steps"] == 3 * 120
     error = np.load("out.npy") - truth
     assert rms(error) < 0.05
     jumps = np.sqrt((np.diff(error[:12], axis=1) ** 2).mean(0))[4:-4]  # above the disc
