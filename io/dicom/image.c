@@ -208,7 +208,7 @@ static dp_status read_compressed(const dp_dicom_image *image, int frame, uint8_t
     DP_TRY(get_stream(image, frame, &stream, error));
     if (image->pixels.encoding == DP_ENCODING_JPEG_2000) {
         *bits = dp_min(*bits, stream.header.bits);
-        return dp_jpeg2000_decode(stream.bytes, stream.size, &image->claim, image->stored_type,
+        return dp_jpeg2000_decode(stream.bytes, stream.size, &stream.header, image->stored_type,
                                   bytes, error);
     }
     uint8_t preset[DP_JPEG_LS_PRESET_SIZE];

@@ -9,21 +9,15 @@ typedef struct memory_stream {
     size_t left;
 } memory_stream;
 
-/* Some writers wrap the code stream in a JP2 file. */
-static memory_stream find_code_stream(const uint8_t *stream, size_t size) {
-    const uint8_t *start = memmem(stream, size, "\xff\x4f\xff\x51", 4);
-    return (memory_stream){start, start ? size - (size_t)(start - stream) : 0};
-}
-
 static int64_t number_at(const uint8_t *bytes) {
     return (int64_t)bytes[0] << 24 | bytes[1] << 16 | bytes[2] << 8 | bytes[3];
 }
 
 bool dp_jpeg2000_header(const uint8_t *stream, size_t size, dp_stream_header *header) {
-    memory_stream code = find_code_stream(stream, size);
-    if (code.left < 45)
+    const uint8_t *start = memmem(stream, size, "\xff\x4f\xff\x51", 4);
+    if (!start || stream + size - start < 45)
         return false;
-    const uint8_t *siz = code.bytes + 8; /* the image's far corner, then its near one */
+    const uint8_t *siz = start + 8; /* the image's far corner, then its near one */
     *header = (dp_stream_header){.width = number_at(siz) - number_at(siz + 8),
                                  .height = number_at(siz + 4) - number_at(siz + 12),
                                  .samples = siz[32] << 8 | siz[33],
@@ -42,12 +36,23 @@ static OPJ_SIZE_T read_bytes(void *bytes, OPJ_SIZE_T size, void *context) {
     return size;
 }
 
-static bool copy_components(const opj_image_t *image, const dp_claim *claim, size_t size,
+static OPJ_OFF_T skip_bytes(OPJ_OFF_T size, void *context) {
+    memory_stream *stream = context;
+    if (size < 0 || (size_t)size > stream->left)
+        return -1;
+    stream->bytes += size;
+    stream->left -= size;
+    return size;
+}
+
+static bool copy_components(const opj_image_t *image, const dp_stream_header *shape, size_t size,
                             uint8_t *samples) {
-    size_t pixels = (size_t)(claim->height * claim->width), channels = image->numcomps;
+    size_t pixels = (size_t)(shape->height * shape->width), channels = image->numcomps;
+    if (channels != (size_t)shape->samples)
+        return false;
     for (size_t c = 0; c < channels; c++) {
         const opj_image_comp_t *component = &image->comps[c];
-        if (!component->data || component->w != claim->width || component->h != claim->height)
+        if (!component->data || component->w != shape->width || component->h != shape->height)
             return false;
         for (size_t i = 0; i < pixels; i++)
             memcpy(samples + (i * channels + c) * size, &component->data[i], size);
@@ -55,11 +60,12 @@ static bool copy_components(const opj_image_t *image, const dp_claim *claim, siz
     return true;
 }
 
-dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_claim *claim, dp_type type,
-                             void *samples, dp_error *error) {
-    memory_stream source = find_code_stream(bytes, size);
+dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_stream_header *shape,
+                             dp_type type, void *samples, dp_error *error) {
+    memory_stream source = {bytes, size};
+    bool wrapped = bytes[0] != 0xff; /* in a JP2 file, as some writers do */
     opj_stream_t *stream = opj_stream_default_create(OPJ_TRUE);
-    opj_codec_t *codec = opj_create_decompress(OPJ_CODEC_J2K);
+    opj_codec_t *codec = opj_create_decompress(wrapped ? OPJ_CODEC_JP2 : OPJ_CODEC_J2K);
     opj_image_t *image = NULL;
     dp_status status = stream && codec ? DP_OK : dp_fail_memory(error);
     if (status == DP_OK) {
@@ -68,9 +74,10 @@ dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_claim *
         opj_stream_set_user_data(stream, &source, NULL);
         opj_stream_set_user_data_length(stream, source.left);
         opj_stream_set_read_function(stream, read_bytes);
+        opj_stream_set_skip_function(stream, skip_bytes);
         if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, &image) ||
             !opj_decode(codec, stream, image) ||
-            !copy_components(image, claim, dp_type_size(type), samples))
+            !copy_components(image, shape, dp_type_size(type), samples))
             status = dp_fail_damaged(error, "its JPEG 2000 data cannot be decoded");
     }
     opj_image_destroy(image);
