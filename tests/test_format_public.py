@@ -60,7 +60,7 @@ def test_derived_files_add_no_error(deepprior, data):
         if "Deflated" in row["file"] or "_dfl" in row["file"]:
             continue  # dciodvfy cannot read the source
         # A source's UID is cited as it is, even an invalid one.
-        cited = f"<{pydicom.dcmread(source).get('SOPInstanceUID')}>"
+        cited = pydicom.dcmread(source).get("SOPInstanceUID") or "none cited"
         assert all(cited in line for line in errors_of("out.dcm") - errors_of(source)), row["file"]
 
 

@@ -60,9 +60,11 @@ static dp_status find_type(dp_dicom_image *image, dp_error *error) {
     int fewest = floats ? 32 : 8, most = image->pixels.encoding == DP_ENCODING_NATIVE ? 64 : 32;
     if (image->model > DP_RGB)
         most = 16;
+    if (allocated == 0)
+        return dp_fail_damaged(error, "it does not describe its pixels");
     if (allocated % 8 || allocated < fewest || allocated > most ||
         !dp_find_type(floats ? 'f' : kind, allocated / 8, &image->stored_type))
-        return dp_fail(error, allocated ? DP_ERROR_UNSUPPORTED : DP_ERROR_DATA,
+        return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "BitsAllocated of %d is not supported; export it with 8 or 16", allocated);
     int stored = dp_item_count(image->root, TAG_BITS_STORED, 0);
     image->stored_bits = floats || stored < 1 || stored > allocated ? allocated : stored;

@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum { UID_SIZE = 65 };
-static const char SECONDARY_CAPTURE[] = "1.2.840.10008.5.1.4.1.1.7";
+#define STORAGE "1.2.840.10008.5.1.4.1.1."
+#define SECONDARY_CAPTURE STORAGE "7"
 
 /* ---- UIDs ---- */
 
@@ -87,28 +88,37 @@ static bool add_source_image(dp_item *root, dp_item *holder) {
                     "Source image for image processing operation");
 }
 
-/* Enhanced CT, MR, PET and X-ray images must list the study of what they cite. */
-static bool add_evidence(dp_item *root) {
-    static const char *const classes[] = {"2.1", "4.1", "4.3", "130", "12.1.1", "12.2.1"};
-    static const char storage[] = "1.2.840.10008.5.1.4.1.1.";
+/* `ending` follows the root that all storage classes share. */
+static bool has_class(dp_item *root, const char *ending) {
     const char *class = dp_item_text(root, TAG_SOP_CLASS_UID);
-    bool needed = false;
-    if (strncmp(class, storage, strlen(storage)) == 0)
-        for (int i = 0; i < DP_COUNT(classes); i++)
-            needed |= strcmp(class + strlen(storage), classes[i]) == 0;
-    if (!needed)
+    return strncmp(class, STORAGE, strlen(STORAGE)) == 0 &&
+           strcmp(class + strlen(STORAGE), ending) == 0;
+}
+
+static bool is_enhanced_mr(dp_item *root) {
+    return has_class(root, "4.1") || has_class(root, "4.3");
+}
+
+/* Enhanced CT, MR and PET cite a source in their functional groups, and list its study. */
+static bool cite_in_groups(dp_item *root) {
+    dp_item *shared = dp_item_child(root, TAG_SHARED_FUNCTIONAL_GROUPS_SEQUENCE, 0), *frame;
+    if (!shared || !(has_class(root, "2.1") || is_enhanced_mr(root) || has_class(root, "130")))
         return true;
+    for (int i = 0; (frame = dp_item_child(root, TAG_PER_FRAME_FUNCTIONAL_GROUPS_SEQUENCE, i)); i++)
+        dp_item_remove(frame, TAG_DERIVATION_IMAGE_SEQUENCE);
+    dp_item *derivation = dp_item_set_child(shared, TAG_DERIVATION_IMAGE_SEQUENCE);
     dp_item *study = dp_item_set_child(root, TAG_SOURCE_IMAGE_EVIDENCE_SEQUENCE);
     dp_item *series = dp_item_set_child(study, TAG_REFERENCED_SERIES_SEQUENCE);
-    return copy_text(root, TAG_STUDY_INSTANCE_UID, study, TAG_STUDY_INSTANCE_UID) &&
+    return add_source_image(root, derivation) &&
+           set_code(derivation, TAG_DERIVATION_CODE_SEQUENCE, "110001", "Image Processing") &&
+           copy_text(root, TAG_STUDY_INSTANCE_UID, study, TAG_STUDY_INSTANCE_UID) &&
            copy_text(root, TAG_SERIES_INSTANCE_UID, series, TAG_SERIES_INSTANCE_UID) &&
            name_source(root, dp_item_set_child(series, TAG_REFERENCED_SOP_SEQUENCE));
 }
 
 static bool cite_source(dp_item *root) {
-    if (!*dp_item_text(root, TAG_SOP_INSTANCE_UID))
-        return true;
-    return add_source_image(root, root) && add_evidence(root);
+    return !*dp_item_text(root, TAG_SOP_INSTANCE_UID) ||
+           (add_source_image(root, root) && cite_in_groups(root));
 }
 
 /* Makes the first value DERIVED, and the second SECONDARY where asked. */
@@ -140,9 +150,7 @@ static bool mark_frames_derived(dp_item *root, dp_tag groups) {
 
 static bool mark_image_derived(dp_item *root, const dp_sink *sink) {
     /* Enhanced and nuclear medicine images must stay PRIMARY. */
-    const char *class = dp_item_text(root, TAG_SOP_CLASS_UID);
-    bool classic = strcmp(class, "1.2.840.10008.5.1.4.1.1.2") == 0 ||
-                   strcmp(class, "1.2.840.10008.5.1.4.1.1.4") == 0;
+    bool classic = has_class(root, "2") || has_class(root, "4");
     int number = sink->native ? dp_item_count(root, TAG_SERIES_NUMBER, 0) % 1000000000 + 1000 : 1;
     return mark_derived(root, TAG_IMAGE_TYPE, classic) &&
            mark_frames_derived(root, TAG_SHARED_FUNCTIONAL_GROUPS_SEQUENCE) &&
@@ -192,6 +200,17 @@ static void drop_stale(dp_item *root) {
         dp_item_remove(root, stale[i]);
 }
 
+/* The MR Pulse Sequence module and its like describe an acquisition, and validators reject them in
+ * a derived image. Echo and repetition times stay, in the functional groups. */
+static void drop_pulse_sequence(dp_item *root) {
+    static const dp_tag module[] = {
+        0x00180023, 0x00189005, 0x00189008, 0x00189011, 0x00189012, 0x00189014, 0x00189015,
+        0x00189017, 0x00189018, 0x00189024, 0x00189025, 0x00189029, 0x00189032, 0x00189033,
+        0x00189034, 0x00189092, 0x00189093, 0x00189094, 0x00189172, 0x00189173, 0x00189250};
+    for (int i = 0; i < DP_COUNT(module); i++)
+        dp_item_remove(root, module[i]);
+}
+
 static bool set_pixel_layout(dp_item *root, const dp_sink *sink) {
     int allocated = 8 * (int)dp_type_size(sink->type);
     int bits = sink->native ? sink->series->info.bits : allocated;
@@ -212,6 +231,8 @@ static dp_status start_from_source(dp_sink *sink, int plane, dp_error *error) {
     sink->state = source.dataset;
     DP_TRY(dp_blame(status, path, error));
     drop_stale(source.root);
+    if (is_enhanced_mr(source.root))
+        drop_pulse_sequence(source.root);
     for (int c = 0; c < 3 && source.model == DP_PALETTE; c++) {
         dp_item_remove(source.root, TAG_RED_PALETTE_DESCRIPTOR + c);
         dp_item_remove(source.root, TAG_RED_PALETTE_DATA + c);
