@@ -1,5 +1,6 @@
 """Fixtures for running the built command as a user would."""
 
+import contextlib
 import json
 import os
 import subprocess
@@ -36,6 +37,18 @@ class Command:
 
     def json(self, *words):
         return json.loads(self(*words, "--json", "-").stdout)
+
+    @contextlib.contextmanager
+    def fitting(self, *words, label=""):
+        """Starts a long run, and yields it once the progress with this label shows a time left."""
+        call = [self.path, *map(str, words)]
+        with subprocess.Popen(call, cwd=self.folder, stderr=subprocess.PIPE, text=True) as process:
+            try:
+                assert any(label in line and " left" in line for line in process.stderr)
+                yield process
+                process.wait(60)
+            finally:
+                process.kill()
 
     def refuses(self, *words, status=1, **options):
         """Checks for one line of explanation and no new file, and returns the line."""

@@ -8,3 +8,5 @@ foreach(source ${tests})
   target_link_libraries(${name} deepprior_core ${CMOCKA})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 endforeach()
+
+target_link_options(test_allocation PRIVATE -Wl,--wrap=posix_memalign,--wrap=free)
