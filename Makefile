@@ -8,7 +8,7 @@ VENV := .venv
 C_FILES = $(wildcard $(shell git ls-files -co --exclude-standard '*.c' '*.h' '*.cpp'))
 MAKEFLAGS += --no-print-directory
 
-.PHONY: all configure demo test test-c lint format bench clean
+.PHONY: all configure demo test test-c lint format deb bench clean
 .NOTPARALLEL:
 
 all: configure
@@ -35,6 +35,7 @@ test-c: all
 	cd $(BUILD) && OMP_WAIT_POLICY=passive ctest --output-on-failure --parallel $(JOBS)
 
 test: test-c $(VENV)/installed
+	@scripts/install-packages.sh browser
 	DEEPPRIOR_BUILD=$(BUILD) $(VENV)/bin/pytest
 
 lint: configure $(VENV)/installed
@@ -48,6 +49,10 @@ lint: configure $(VENV)/installed
 format: $(VENV)/installed
 	clang-format -i $(C_FILES)
 	$(VENV)/bin/ruff format
+
+deb: PACKAGES = deb
+deb: all
+	cpack --config $(BUILD)/CPackConfig.cmake -B $(BUILD)
 
 # The peer needs PyTorch: make bench PYTHON=/path/to/a/python/with/torch
 bench: all

@@ -58,7 +58,12 @@ static dp_status write_slice(void *context, int slice, const float *pixels, dp_e
 }
 
 static dp_status explain(const volume_fit *fit, dp_status status, dp_error *error) {
-    return fit->file_failed ? status : blame(fit->work->input_path, status, error);
+    const job *work = fit->work;
+    if (fit->file_failed)
+        return status;
+    if (work->call->model && !fit->denoiser) /* it may be the model that was refused */
+        blame(work->call->model, status, error);
+    return blame(work->input_path, status, error);
 }
 
 static dp_status create_denoiser(volume_fit *fit, dp_error *error) {
@@ -190,9 +195,10 @@ static dp_status fit_volume(volume_fit *fit, job_progress *overall, cJSON *fits,
         cJSON_AddItemToArray(fits, describe_fit(fit, overall));
     if (!status && is_main(fit) && work->call->save_model)
         dp_denoiser_save_model(fit->denoiser, &work->model, &work->model_size, &work->model_error);
+    status = explain(fit, status, error);
     dp_denoiser_destroy(fit->denoiser);
     overall->done += overall->share;
-    return explain(fit, status, error);
+    return status;
 }
 
 static void complete_record(job *work) {
@@ -202,6 +208,10 @@ static void complete_record(job *work) {
     cJSON_AddNumberToObject(work->record, "seconds",
                             round(1e3 * (clock_seconds() - work->start)) / 1e3);
     cJSON_AddStringToObject(work->record, "version", dp_version());
+    cJSON *options = cJSON_AddObjectToObject(work->record, "options");
+    for (const option_spec *option = NULL;
+         (option = next_given(work->call, DECIDES_PIXELS, option));)
+        dp_record_text(options, option->name, given_value(work->call, option));
     dp_metrics metrics;
     if (work->truth_input && !dp_comparison_result(&work->comparison, &metrics, NULL))
         dp_record_metrics(work->record, &metrics);

@@ -187,7 +187,7 @@ dp_status parse_call(const command *chosen, int count, char **words, settings *c
                            option->value);
         if (!read_value(option, optarg, (char *)call + option->field))
             return refuse_value(option, optarg, error);
-        call->given[option - OPTIONS] = true;
+        call->given[option - OPTIONS] = optarg ? optarg : "";
     }
     call->inputs = words + optind;
     call->input_count = count - optind;
@@ -203,8 +203,8 @@ const option_spec *next_given(const settings *call, enum option_trait trait,
     return NULL;
 }
 
-const char *option_path(const settings *call, const option_spec *option) {
-    return *(const char *const *)((const char *)call + option->field);
+const char *given_value(const settings *call, const option_spec *option) {
+    return call->given[option - OPTIONS];
 }
 
 static void describe_value(const option_spec *option, const void *field, char *text, size_t size) {

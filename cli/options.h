@@ -28,7 +28,7 @@ typedef struct settings {
     dp_overwrite overwrite; /* --force, and every file that the call reads */
     uint64_t sources;       /* a fingerprint of other files that decide the pixels */
     bool clip, resume, quiet, help;
-    bool given[MAX_OPTIONS]; /* by row of OPTIONS */
+    const char *given[MAX_OPTIONS]; /* each value as typed, by row of OPTIONS; NULL if not given */
 } settings;
 
 enum command_bit {
@@ -97,8 +97,8 @@ dp_status parse_call(const command *chosen, int count, char **words, settings *c
 const option_spec *next_given(const settings *call, enum option_trait trait,
                               const option_spec *previous);
 
-/* The value of an OPTION_PATH. */
-const char *option_path(const settings *call, const option_spec *option);
+/* As typed. */
+const char *given_value(const settings *call, const option_spec *option);
 
 /* The command and the value of every option that decides the pixels, given or not. */
 void describe_recipe(const settings *call, char *recipe, size_t size);

@@ -76,7 +76,7 @@ static bool same_place(const char *a, const char *b) {
 dp_status check_not_side_output(const settings *call, const char *path, const option_spec *after,
                                 dp_error *error) {
     while ((after = next_given(call, SIDE_OUTPUT, after)))
-        if (same_place(path, option_path(call, after)))
+        if (same_place(path, given_value(call, after)))
             return dp_fail(error, DP_ERROR_ARGUMENT,
                            "%s: two outputs have this name; give --%s another", path, after->name);
     return DP_OK;
@@ -86,7 +86,7 @@ dp_status check_side_outputs(const settings *call, dp_error *error) {
     dp_status status = DP_OK;
     for (const option_spec *option = NULL;
          !status && (option = next_given(call, SIDE_OUTPUT, option));) {
-        const char *path = option_path(call, option);
+        const char *path = given_value(call, option);
         status = check_not_side_output(call, path, option, error);
         if (!status && !is_standard_output(path))
             status = dp_atomic_check(path, &call->overwrite, error);

@@ -9,8 +9,10 @@ for job in "$@"; do
                  libnifti2-dev libopenjp2-7-dev libpng-dev libtiff-dev zlib1g-dev" ;;
     python) more="python3-venv" ;;
     test) more="libcmocka-dev dcm2niix dicom3tools" ;;
+    browser) more=$(grep -qx ID=debian /etc/os-release && echo chromium || :) ;; # a snap on Ubuntu
+    deb) more="dpkg-dev file" ;;
     lint) more="clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev libomp-dev" ;;
-    *) echo "usage: $0 build|python|test|lint..." >&2 && exit 2 ;;
+    *) echo "usage: $0 build|python|test|browser|deb|lint..." >&2 && exit 2 ;;
     esac
     packages="$packages $more"
 done

@@ -32,6 +32,7 @@ def test_the_result_is_cleaner_and_its_record_true(deepprior):
     assert measured["psnr"] > deepprior.json("compare", "in.npy", "truth.npy")["psnr"] + 3
     assert {key: record[key] for key in measured} == pytest.approx(measured)
     assert (record["method"], record["steps"], record["seed"]) == ("auto", 150, 2**64 - 1)
+    assert record["options"] == {"effort": "fast", "steps": "150", "seed": str(2**64 - 1)}
     assert record["sigma"] == pytest.approx(0.05, rel=0.15)
     for key in "chosen_step", "stop_reason", "seconds", "device", "kernels", "precision", "version":
         assert record[key]

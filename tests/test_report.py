@@ -16,7 +16,8 @@ HELPERS = """
 const text = id => document.getElementById(id).textContent;
 const shown = id => document.getElementById(id).offsetParent !== null;
 const picture = id => document.getElementById(id).toDataURL();
-const grey = (id, y, x) => document.getElementById(id).getContext("2d").getImageData(x, y, 1, 1).data[0];
+const grey = (id, y, x) =>
+  document.getElementById(id).getContext("2d").getImageData(x, y, 1, 1).data[0];
 const set = (id, value) =>
   Object.assign(document.getElementById(id), { value }).dispatchEvent(new Event("input"));
 """
@@ -28,7 +29,8 @@ def browse(script):
         pytest.skip("needs Chromium")
     watch = "<script>var errors = []; onerror = message => errors.push(message)</script>"
     probe = f"""<pre id="answer"></pre><script>{HELPERS}
-        document.getElementById("answer").textContent = JSON.stringify([errors, (() => {{{script}}})()])
+        document.getElementById("answer").textContent =
+          JSON.stringify([errors, (() => {{{script}}})()])
         </script>"""
     page = Path("probed.html").resolve()
     page.write_text(Path("r.html").read_text().replace("<style>", watch + "<style>", 1) + probe)
@@ -113,9 +115,11 @@ def test_the_size_is_bounded(deepprior, shape):
     deepprior("denoise", "in.npy", "-o", "out.npy", "--report", "r.html")
     assert Path("r.html").stat().st_size < 12e6
     if shape == (40, 800, 800):
-        labels = browse('return data.views.map((_, i) => (set("slice", i), text("slice-label")))')
-        assert sum("overview" in label for label in labels) == 1
-        assert sum("central 512 " in label for label in labels) == 7
+        count, overview, centre = browse("""
+            const label = i => (set("slice", i), text("slice-label"));
+            return [data.views.length, label(3), label(4)]""")
+        assert count == 8
+        assert "slice 21 of 40, overview" in overview and "slice 21 of 40, central 512" in centre
 
 
 def test_colour_with_missing_pixels_and_an_outlier(deepprior):

@@ -136,7 +136,8 @@ function showSummary() {
   byId("summary").textContent = `${shape} pixels, denoised by the method ${record.method} in ` +
     `${format(record.seconds)} s. The noise's typical deviation was ${format(record.sigma)}${unit}.${part}`;
   Object.assign(byId("note"), { textContent: record.note ?? "", hidden: !record.note });
-  for (const [key, value] of Object.entries({ ...record, shape }))
+  const options = Object.entries(record.options).map(pair => `--${pair.join(" ")}`).join(" ");
+  for (const [key, value] of Object.entries({ ...record, shape, options: options || "defaults" }))
     if (key !== "fits" && key !== "note")
       addRow(byId("record"), [key, Number.isInteger(value) ? value : format(value, 5)]);
   addRow(byId("shifts"), [unit, "mean", "shift", "removed (RMS)"], "th");
