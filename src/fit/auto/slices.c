@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "base/numbers.h"
 #include "fit/auto/unclip.h"
+#include "image/shape.h"
 
 #include <math.h>
 
@@ -27,11 +28,21 @@ static dp_status read_into(const dp_slices *slices, int index, dp_held_slice *he
     return scan->read(scan->context, index, held->image.pixels, error);
 }
 
+static bool varies(const dp_image *image) {
+    float first = NAN;
+    for (size_t i = 0; i < dp_image_values(image); i++) {
+        first = isnan(first) ? image->pixels[i] : first;
+        if (islessgreater(image->pixels[i], first))
+            return true;
+    }
+    return false;
+}
+
 static dp_status find_noise(const dp_slices *slices, const dp_image *image, dp_noise **noise,
                             dp_error *error) {
-    if (slices->options->sigma > 0)
+    if (slices->options->sigma > 0 && varies(image))
         return dp_noise_white(image, slices->options->sigma, noise, error);
-    if (slices->noise)
+    if (slices->noise && slices->options->sigma == 0)
         return dp_noise_follow(slices->noise, image, noise, error);
     return dp_noise_estimate(image, slices->options->compute.threads, noise, error);
 }
