@@ -1,16 +1,12 @@
 /* Finds how the noise is shared between colour channels. */
 #include "noise/model.h"
 
-static float second_difference(const float *values, int i) {
-    return (values[i] - values[i + 1]) - (values[i + DP_PATCH] - values[i + DP_PATCH + 1]);
-}
-
 static void add_covariance(const dp_pixels *pixels, double weight, double covariance[3][3]) {
     for (int y = 0; y < DP_PATCH - 1; y++)
         for (int i = y * DP_PATCH; i < (y + 1) * DP_PATCH - 1; i++) {
             double details[3];
             for (int c = 0; c < 3; c++)
-                details[c] = second_difference(pixels->values[c], i);
+                details[c] = dp_second_difference(pixels->values[c], i);
             for (int a = 0; a < 3; a++)
                 for (int b = 0; b <= a; b++)
                     covariance[a][b] += weight * details[a] * details[b];

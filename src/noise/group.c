@@ -1,5 +1,7 @@
 #include "noise/group.h"
 
+#include <float.h>
+
 float dp_gauge_error(const dp_survey *survey, const dp_noise_kind *kind) {
     float bins = 0;
     for (int ring = 0; ring < DP_RINGS; ring++)
@@ -8,9 +10,8 @@ float dp_gauge_error(const dp_survey *survey, const dp_noise_kind *kind) {
 }
 
 /* The lowest mean of three neighbouring rings, each divided by the noise's. */
-static float trough(const dp_analyser *analyser, const dp_noise_kind *kind, const float *power) {
-    float rings[DP_RINGS], least = INFINITY;
-    dp_average_rings(analyser, power, rings);
+static float trough(const dp_noise_kind *kind, const float *rings) {
+    float least = INFINITY;
     for (int first = 2; first + 3 <= dp_rings_in_band(kind); first++) {
         float sum = 0;
         for (int ring = first; ring < first + 3; ring++)
@@ -26,6 +27,41 @@ static float belief_in(float normality) {
     return shortfall < 2 ? expf(-shortfall * shortfall) : 0;
 }
 
+/* A spectrum that still falls at the top has not reached white noise's floor. A large image most
+ * likely comes close to it somewhere; a small one may be texture throughout. */
+static float belief_in_floor(const dp_survey *survey, const float *rings) {
+    float fall = (rings[3] + rings[4] + rings[5]) / (rings[6] + rings[7] + rings[8] + FLT_MIN);
+    float area = dp_survey_independent(survey, (float)survey->usable);
+    return powf(fmaxf(fall / 1.3F, 1), -2.5F / (1 + area / 12));
+}
+
+/* White noise's variance from the lower quartile of a patch's second differences, which edges
+ * hardly move. */
+static float variance_between_edges(const dp_survey *survey, int patch) {
+    const float gaussian_quartile = 0.3186F;
+    dp_pixels pixels;
+    dp_survey_load(survey, survey->image, patch, &pixels);
+    float sizes[3 * DP_PATCH_PIXELS];
+    int count = 0;
+    for (int c = 0; c < pixels.channels; c++)
+        for (int i = 0; i < DP_PATCH_PIXELS - DP_PATCH; i++)
+            if (i % DP_PATCH < DP_PATCH - 1)
+                sizes[count++] = fabsf(dp_second_difference(pixels.values[c], i));
+    float deviation =
+        dp_select_rank(sizes, count, count / 4) / survey->unit / (2 * gaussian_quartile);
+    return deviation * deviation;
+}
+
+/* Its median over a few of the listed patches. */
+static float read_between_edges(const dp_survey *survey, int chosen) {
+    enum { MOST = 15 };
+    float variances[MOST];
+    int count = dp_min(chosen, MOST);
+    for (int k = 0; k < count; k++)
+        variances[k] = variance_between_edges(survey, survey->list[k * chosen / count]);
+    return dp_select_rank(variances, count, (count - 1) / 2);
+}
+
 /* Reads the quietest of the first `members` patches in the survey's list. They are picked by the
  * probe and measured by the gauge, so that picking does not bias the reading. */
 static dp_group read_members(const dp_survey *survey, const dp_noise_kind *kind, int members) {
@@ -37,7 +73,8 @@ static dp_group read_members(const dp_survey *survey, const dp_noise_kind *kind,
         keys[k] = sqrtf(reading->probe) * sqrtf(reading->pooled_probe);
     }
     float most = 1.3F * dp_survey_quantile_of(survey, keys, members, 0.07F), power[DP_BINS] = {0};
-    double probe = 0, gauge = 0, mean = 0, normality = 0, count = 0;
+    double probe = 0, gauge = 0, mean = 0, normality = 0;
+    int count = 0;
     for (int k = 0; k < members; k++) {
         if (keys[k] > most)
             continue;
@@ -48,7 +85,7 @@ static dp_group read_members(const dp_survey *survey, const dp_noise_kind *kind,
         gauge += reading->gauge;
         normality += reading->normality;
         mean += patch->mean;
-        count++;
+        survey->list[count++] = survey->list[k];
     }
     dp_group group = {.evidence = dp_survey_independent(survey, (float)count),
                       .tilt = (float)(probe / gauge),
@@ -56,10 +93,20 @@ static dp_group read_members(const dp_survey *survey, const dp_noise_kind *kind,
     group.error = dp_gauge_error(survey, kind) / sqrtf(group.evidence);
     /* Structure that raises the probe has raised the gauge too, though less. And noise cannot
      * exceed the spectrum's deepest trough, which picking has deepened a little. */
+    float rings[DP_RINGS];
+    dp_average_rings(&survey->analyser, power, rings);
     double discounted = gauge * pow(fmax(group.tilt, 1), -0.25);
-    double bound = (1.04 + 1.5 * group.error) * trough(&survey->analyser, kind, power);
-    group.variance =
-        (float)(fmin(discounted, bound) / count) * belief_in((float)(normality / count));
+    double bound = (1.04 + 1.5 * group.error) * trough(kind, rings);
+    float variance = (float)(fmin(discounted, bound) / count),
+          belief = belief_in((float)(normality / count));
+    group.variance = variance * belief;
+    /* A small image may have an edge in every patch. Unless parts of it are free of noise, look
+     * between the edges, and take less for what they still add. */
+    if (belief < 1 && !kind->coloured && survey->usable == survey->count)
+        group.variance =
+            fmaxf(group.variance, 0.7F * fminf(variance, read_between_edges(survey, count)));
+    if (!kind->coloured)
+        group.variance *= belief_in_floor(survey, rings);
     return group;
 }
 

@@ -41,8 +41,10 @@ static void find_maps(const dp_survey *survey, bool readable, dp_noise *noise) {
     if (readable) {
         dp_find_levels(survey, noise);
         noise->summary.sigma = typical_level(survey, noise);
-    } else {
+    }
+    if (!readable || dp_has_clean_shading(survey, noise->summary.sigma)) {
         noise->kind.streaky = false;
+        noise->curve.per_unit = 0;
         noise->summary.sigma = noise->kind.given_sigma;
         for (int i = 0; i < survey->count; i++)
             noise->levels[i] = noise->kind.given_sigma;

@@ -204,8 +204,11 @@ static void measure_normality(const dp_pixels *pixels, float scale, dp_patch *pa
 
 void dp_patch_measure(const dp_analyser *analyser, const dp_pixels *pixels, float unit,
                       dp_patch *patch) {
-    if (!measure_range(pixels, patch) || patch->blank || is_partly_constant(pixels) ||
-        patch->share_at_extreme[0] + patch->share_at_extreme[1] > MOST_REPEATS)
+    if (!measure_range(pixels, patch) || patch->blank)
+        return;
+    patch->repetitive = patch->share_at_extreme[0] + patch->share_at_extreme[1] > MOST_REPEATS ||
+                        is_partly_constant(pixels);
+    if (patch->repetitive)
         return;
     float scale = 1 / unit;
     measure_normality(pixels, scale, patch);

@@ -32,8 +32,9 @@ typedef struct dp_pixels {
 } dp_pixels;
 
 typedef struct dp_patch {
-    bool blank;  /* constant, or with no finite pixel */
-    bool usable; /* finite, and nowhere constant: the fields below `mean` hold only then */
+    bool blank;      /* constant, or with no finite pixel */
+    bool repetitive; /* finite and not blank, but repeats its values as noise does not */
+    bool usable;     /* finite and nowhere constant: the normality and the power hold only then */
     float mean;
     float extreme[2], share_at_extreme[2]; /* the lowest value and the highest */
     float normality,
@@ -57,3 +58,8 @@ void dp_average_rings(const dp_analyser *analyser, const float *power, float *ri
 
 /* The spectrum, weighted bin by bin. */
 float dp_patch_band(const dp_patch *patch, const float *weights);
+
+/* At a pixel that is not in the last row or column. It doubles white noise's deviation. */
+static inline float dp_second_difference(const float *values, int i) {
+    return (values[i] - values[i + 1]) - (values[i + DP_PATCH] - values[i + DP_PATCH + 1]);
+}

@@ -106,6 +106,19 @@ void dp_find_limits(const dp_survey *survey, float limits[2]) {
         limits[side] = find_limit(survey, side);
 }
 
+/* Noise spares nothing but padding and saturated areas, which hold one value. Smooth shading that
+ * spans less than the noise would shows that what was read is texture. */
+bool dp_has_clean_shading(const dp_survey *survey, float sigma) {
+    int shaded = 0;
+    for (int i = 0; i < survey->count; i++) {
+        const dp_patch *patch = &survey->patches[i];
+        float most = fmaxf(patch->share_at_extreme[0], patch->share_at_extreme[1]);
+        shaded +=
+            patch->repetitive && most < 0.6F && patch->extreme[1] - patch->extreme[0] < 2 * sigma;
+    }
+    return 10 * shaded > survey->count - survey->blank;
+}
+
 /* In text and graphics most patches are partly constant, and the rest are thick with edges. */
 bool dp_looks_drawn(const dp_survey *survey) {
     if (survey->usable == 0)

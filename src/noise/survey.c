@@ -15,8 +15,8 @@ enum {
     MOST_BLUR_RADIUS = 32
 };
 
-/* Hoare's selection. Reorders `values`. */
-static float select_rank(float *values, int count, int rank) {
+/* Hoare's selection. */
+float dp_select_rank(float *values, int count, int rank) {
     for (int low = 0, high = count - 1; low < high;) {
         float pivot = values[rank];
         int i = low, j = high;
@@ -47,7 +47,7 @@ static float typical_step(const dp_image *image) {
         if (isnormal(step))
             steps[count++] = step;
     }
-    return count ? select_rank(steps, count, count / 2) : 1;
+    return count ? dp_select_rank(steps, count, count / 2) : 1;
 }
 
 static int place_patches(int side, int span, int stride, float *step) {
@@ -142,7 +142,8 @@ float dp_survey_quantile_of(const dp_survey *survey, const float *values, int co
     for (int i = 0; i < count; i++)
         if (!isnan(values[i]))
             survey->scratch[kept++] = values[i];
-    return kept ? select_rank(survey->scratch, kept, (int)lrintf(share * (float)(kept - 1))) : NAN;
+    return kept ? dp_select_rank(survey->scratch, kept, (int)lrintf(share * (float)(kept - 1)))
+                : NAN;
 }
 
 float dp_survey_quantile(const dp_survey *survey, const float *map, float share) {

@@ -59,6 +59,9 @@ void dp_survey_sum_power(const dp_survey *survey, const float *weights, float *p
 /* How many independent patches `count` overlapping ones are worth. */
 float dp_survey_independent(const dp_survey *survey, float count);
 
+/* The value of this rank, from 0. Reorders `values`, of which none is NaN. */
+float dp_select_rank(float *values, int count, int rank);
+
 /* The quantile of a map's values that are not NaN; NaN if there is none. */
 float dp_survey_quantile(const dp_survey *survey, const float *map, float share);
 float dp_survey_quantile_of(const dp_survey *survey, const float *values, int count, float share);
