@@ -30,9 +30,9 @@ dp_status run_compare(const settings *call, dp_error *error) {
     dp_input *image = NULL, *truth = NULL;
     dp_status status = check_side_outputs(call, error);
     if (!status)
-        status = dp_input_open(call->inputs[0], &call->read, &image, error);
+        status = open_counterpart(call, call->inputs[0], &image, error);
     if (!status)
-        status = dp_input_open(call->inputs[1], &call->read, &truth, error);
+        status = open_counterpart(call, call->inputs[1], &truth, error);
     if (!status)
         status = check_comparable(image, call->inputs[0], truth, call->inputs[1], error);
     if (!status)

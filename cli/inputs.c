@@ -43,6 +43,14 @@ dp_status open_input(const settings *call, const char *path, dp_input **input, d
     return status;
 }
 
+dp_status open_counterpart(const settings *call, const char *path, dp_input **input,
+                           dp_error *error) {
+    dp_status status = dp_input_open(path, &call->read, input, error);
+    if (status == DP_ERROR_ARGUMENT && call->read.series)
+        return dp_input_open(path, &(dp_read_options){.axes = call->read.axes}, input, error);
+    return status;
+}
+
 void list_skipped(const dp_input *input) {
     for (int i = 0; dp_input_skipped(input, i); i++)
         say("skipped %s", dp_input_skipped(input, i));

@@ -12,6 +12,10 @@ dp_status blame(const char *path, dp_status status, dp_error *error);
 /* Opens an input that stands alone: --axes is an error if it would be ignored. */
 dp_status open_input(const settings *call, const char *path, dp_input **input, dp_error *error);
 
+/* Opens one of two inputs to be compared. --series and --axes may be meant for the other. */
+dp_status open_counterpart(const settings *call, const char *path, dp_input **input,
+                           dp_error *error);
+
 void list_skipped(const dp_input *input);
 
 double series_pixels(const dp_series_info *info);

@@ -81,7 +81,7 @@ static dp_status create_denoiser(volume_fit *fit, dp_error *error) {
 
 static dp_status open_truth(job *work, dp_error *error) {
     const settings *call = work->call;
-    dp_status status = dp_input_open(call->truth, &call->read, &work->truth_input, error);
+    dp_status status = open_counterpart(call, call->truth, &work->truth_input, error);
     if (!status)
         status =
             check_comparable(work->input, work->input_path, work->truth_input, call->truth, error);

@@ -57,7 +57,9 @@ dp_status copy_pixels(const settings *call, dp_input *input, dp_output *output, 
     return dp_output_copy(output, error);
 }
 
-static bool is_standard_output(const char *path) { return !strcmp(path, "-"); }
+static bool is_standard_output(const char *path) {
+    return !strcmp(path, "-") || !strcmp(path, "/dev/stdout");
+}
 
 /* Neither file need exist. */
 static bool same_place(const char *a, const char *b) {

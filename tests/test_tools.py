@@ -100,6 +100,10 @@ def test_info_describes_each_series(deepprior):
     assert deepprior.json("info", "scan", "--series", 1)["shape"] == [32, 32]
     assert "CONFIDENTIAL" not in deepprior("info", "scan").stdout + str(found)
 
+    deepprior("convert", "scan", "--series", 2, "-o", "second.npy")
+    assert "--series" in deepprior.refuses("compare", "second.npy", "scan", status=2)
+    assert deepprior.json("compare", "second.npy", "scan", "--series", 2)["rmse"] == 0
+
 
 def test_convert_through_a_window(deepprior):
     np.save("hu.npy", np.array([[-1000, -160, 140, 240]], np.int16))

@@ -76,6 +76,18 @@ function flatPatches(view, side, hounsfield) {
   return chosen.sort((a, b) => a.spread - b.spread).slice(0, Math.min(chosen.length / 10 + 1, 200));
 }
 
+// Subtracts the best quadratic surface, term by term in polynomials that are orthogonal on the grid.
+function detrend(patch, side) {
+  const polynomial = (degree, index) =>
+    [1, index - (side - 1) / 2, (index - (side - 1) / 2) ** 2 - (side * side - 1) / 12][degree];
+  for (const [across, down] of [[0, 0], [1, 0], [0, 1], [2, 0], [1, 1], [0, 2]]) {
+    const term = patch.map((_, i) => polynomial(across, i % side) * polynomial(down, Math.floor(i / side)));
+    const weight = mean(term.map((t, i) => t * patch[i])) / mean(term.map(t => t * t));
+    patch = patch.map((value, i) => value - weight * term[i]);
+  }
+  return patch;
+}
+
 // The discrete Fourier transform of each row, transposed: twice is the 2-D transform.
 function transformRows([real, imaginary], side) {
   const turns = Array.from({ length: side }, (_, k) => -2 * Math.PI * k / side);
@@ -111,7 +123,7 @@ function measureNoise(view, hounsfield) {
   const places = view.bin > 1 ? [] : flatPatches(view, side, hounsfield);
   if (!places.length) return null;
   const [before, after] = [view.before, view.after].map(values => {
-    const patches = places.map(place => cutPatch(view, values, place, side));
+    const patches = places.map(place => detrend(cutPatch(view, values, place, side), side));
     const variance = mean(patches.map(patch => deviation(patch) ** 2));
     return { spectrum: powerSpectrum(patches, side), deviation: Math.sqrt(variance) };
   });

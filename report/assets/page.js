@@ -57,8 +57,8 @@ function showSpectrum() {
     `cycles per ${data.spacing ? "mm" : "pixel"}`,
     `power${data.spacing && unit ? " (HU² mm²)" : ""}`);
   byId("spectrum-note").textContent = noise
-    ? `From the ${noise.count} flattest patches of ${noise.side} × ${noise.side} pixels in this view. ` +
-      `Their standard deviation goes from ${format(noise.before.deviation)} to ` +
+    ? `From the ${noise.count} flattest patches of ${noise.side} × ${noise.side} pixels in this view, ` +
+      `less a quadratic trend. Their standard deviation goes from ${format(noise.before.deviation)} to ` +
       `${format(noise.after.deviation)}${unit}, any true texture included.`
     : "This view has no flat, denoised patch at full resolution to measure.";
 }
@@ -140,9 +140,11 @@ function showSummary() {
   for (const [key, value] of Object.entries({ ...record, shape, options: options || "defaults" }))
     if (key !== "fits" && key !== "note")
       addRow(byId("record"), [key, Number.isInteger(value) ? value : format(value, 5)]);
-  addRow(byId("shifts"), [unit, "mean", "shift", "removed (RMS)"], "th");
+  addRow(byId("shifts"), [unit, "mean", "shift", "removed"], "th");
+  const decimals = clamp(2 - Math.floor(Math.log10(data.shifts[0]?.removed ?? 1)), 0, 20);
   for (const { name, before, shift, removed } of data.shifts)
-    addRow(byId("shifts"), [name, format(before, 4), (shift > 0 ? "+" : "") + format(shift, 2), format(removed)]);
+    addRow(byId("shifts"), [name, format(before, 4), (shift > 0 ? "+" : "") + shift.toFixed(decimals),
+      removed.toFixed(decimals)]);
 }
 
 function showCurves() {
