@@ -87,18 +87,18 @@ static dp_status denoise_one(const settings *call, dp_error *error) {
     return status;
 }
 
-dp_status run_denoise(const settings *parsed, dp_error *error) {
-    settings call = *parsed;
-    bool batch = is_batch(&call);
+dp_status run_denoise(const settings *call, dp_error *error) {
+    bool batch = is_batch(call);
+    settings loaded = *call;
     char *model = NULL;
-    dp_status status = refuse_ignored_options(&call, batch, error);
-    if (!status && call.model)
-        status = read_file(call.model, &model, &call.options.model_size, error);
-    call.options.model = model;
-    if (!status && (call.model || call.options.stop == DP_STOP_TRUTH))
-        call.sources = fingerprint(call.model ? call.model : call.truth);
+    dp_status status = refuse_ignored_options(call, batch, error);
+    if (!status && call->model)
+        status = read_file(call->model, &model, &loaded.options.model_size, error);
+    loaded.options.model = model;
+    if (!status && (call->model || call->options.stop == DP_STOP_TRUTH))
+        loaded.sources = fingerprint(call->model ? call->model : call->truth);
     if (!status)
-        status = batch ? denoise_batch(&call, error) : denoise_one(&call, error);
+        status = batch ? denoise_batch(&loaded, error) : denoise_one(&loaded, error);
     free(model);
     return status;
 }

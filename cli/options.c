@@ -185,9 +185,9 @@ dp_status parse_call(const command *chosen, int count, char **words, settings *c
         if (code == ':')
             return dp_fail(error, DP_ERROR_ARGUMENT, "--%s needs a value: %s", option->name,
                            option->value);
-        if (!read_value(option, optarg, (char *)call + option->field))
-            return refuse_value(option, optarg, error);
-        call->given[option - OPTIONS] = optarg ? optarg : "";
+        const char *text = call->given[option - OPTIONS] = optarg ? optarg : "";
+        if (!read_value(option, text, (char *)call + option->field))
+            return refuse_value(option, text, error);
     }
     call->inputs = words + optind;
     call->input_count = count - optind;

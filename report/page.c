@@ -13,7 +13,7 @@
 #define EMBED(name, file)                                                                          \
     __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" DP_ASSETS "/" file "\"\n.byte 0\n"      \
             ".popsection");                                                                        \
-    extern __attribute__((visibility("hidden"))) const char name[]
+    extern __attribute__((visibility("hidden"))) const char(name)[]
 
 EMBED(dp_page_markup, "page.html");
 EMBED(dp_page_style, "page.css");

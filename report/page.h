@@ -7,7 +7,7 @@
 typedef struct dp_page dp_page;
 
 /* For one volume of this series. */
-dp_status dp_page_create(const dp_series_info *info, dp_page **page, dp_error *error);
+dp_status dp_page_create(const dp_series_info *info, dp_page **created, dp_error *error);
 
 /* Call it for each slice, in order. It reads the slice as it was from `source`. */
 dp_status dp_page_add_slice(dp_page *page, const dp_scan *source, int slice, const float *denoised,
