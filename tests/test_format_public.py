@@ -12,7 +12,7 @@ import pydicom
 import pytest
 import tifffile
 from PIL import Image
-from scans import assert_same, converted, load, read_folder
+from scans import assert_same, converted, load, read_folder, save_images
 
 # tifffile needs another package for these: LZW, zstd and 12 bits.
 NEEDS_CODECS = ("lzw", "zstd", "12b", "predict", "tiled")
@@ -174,3 +174,13 @@ def test_png_values(deepprior, data):
                 channels = 3 if image.mode != "P" and "transparency" in image.info else 4
                 expected = np.asarray(image.convert("RGBA"))
                 assert_same(as_rgba(values)[..., :channels], expected[..., :channels])
+
+
+def test_padding_comes_back_from_a_denoised_series(deepprior, data):
+    folder = data / "formats/dicom_series/ge_head_tilt"
+    save_images("scan", dict(enumerate(read_folder(folder)[4:7])))
+    deepprior("denoise", "scan", "-o", "out", "--effort", "fast", "--steps", 50)
+    for source, result in zip(read_folder("scan"), read_folder("out"), strict=True):
+        padding = source.pixel_array == source.PixelPaddingValue
+        assert_same(result.pixel_array == source.PixelPaddingValue, padding)
+        assert padding.any() and (result.pixel_array != source.pixel_array).any()

@@ -102,6 +102,9 @@ dp_status explain_no_pixels(DcmFileFormat &file, const OFCondition &parsed, dp_e
         return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "it is a DICOM %s object with no pixel data, not an image; name an image",
                        name ? name : "private");
+    if (!*uid && file.getMetaInfo()->card() == 0) // other files may start as bare DICOM does
+        return dp_fail(error, DP_ERROR_UNSUPPORTED,
+                       "not a DICOM image, or only its first bytes; export it again");
     return damaged(parsed.good() ? "it has no pixel data" : parsed.text(), error);
 }
 
