@@ -56,7 +56,8 @@ typedef struct dp_sink {
     dp_type type;
     int colours;
     bool alpha;
-    bool scaled; /* samples are stored values under the source's scale, not physical ones */
+    bool scaled;     /* samples are stored values under the source's scale, not physical ones */
+    bool compressed; /* so its size is not known in advance; set by `check`, as is `note` */
     const char *note;
 
     FILE *file;  /* failed writes are reported above */
@@ -92,7 +93,6 @@ typedef struct dp_format {
     bool several_series; /* in one file */
     bool scales;         /* holds one slope and intercept */
     bool any_shape;      /* takes the source's planes in their stored order */
-    bool uncompressed;   /* as written, unless named .gz */
     bool folders;        /* a folder of its files is an input */
     bool keeps_names;    /* of the files, from folder to folder; else they are numbered */
 } dp_format;

@@ -1,15 +1,19 @@
 /* The table of formats. */
 #include "format.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define HAS(head, offset, magic) (memcmp((head) + (offset), magic, sizeof(magic) - 1) == 0)
 
-/* With no preamble, a data set starts with a low element of group 2 or 8, in either byte order. */
+/* With no preamble, a data set starts with a low element of group 2 or 8, in either byte order.
+ * Two capitals follow for its type, or else a short length. */
 static bool is_dicom(const uint8_t *head) {
-    bool little = (head[0] == 2 || head[0] == 8) && head[1] == 0 && head[3] == 0;
-    bool big = head[0] == 0 && head[1] == 8 && head[2] == 0;
-    return HAS(head, 128, "DICM") || HAS(head, 0, "DICM") || little || big;
+    bool typed = isupper(head[4]) && isupper(head[5]);
+    bool meta = HAS(head, 0, "\2\0") && head[3] == 0 && typed;
+    bool little = HAS(head, 0, "\x08\0") && head[3] == 0 && (typed || HAS(head, 5, "\0\0\0"));
+    bool big = HAS(head, 0, "\0\x08\0") && typed;
+    return HAS(head, 128, "DICM") || HAS(head, 0, "DICM") || meta || little || big;
 }
 
 static bool is_nifti(const uint8_t *head) {
@@ -42,15 +46,13 @@ const dp_format dp_formats[] = {
      .types = ~0U,
      .alpha = true,
      .stacks = true,
-     .any_shape = true,
-     .uncompressed = true},
+     .any_shape = true},
     {"DICOM",
      {".dcm", ".dicom", ".ima"},
      is_dicom,
      DP_DICOM_CODEC,
      "DCMTK and OpenJPEG",
      .types = TYPE(UINT8) | TYPE(UINT16) | TYPE(INT16),
-     .uncompressed = true,
      .folders = true},
     {"NIfTI",
      {".nii", ".nii.gz"},
@@ -60,8 +62,7 @@ const dp_format dp_formats[] = {
      .types = INTEGERS | TYPE(FLOAT32) | TYPE(FLOAT64),
      .alpha = true,
      .stacks = true,
-     .scales = true,
-     .uncompressed = true},
+     .scales = true},
     {"TIFF",
      {".tif", ".tiff", ".btf"},
      is_tiff,

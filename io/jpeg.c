@@ -148,6 +148,7 @@ static dp_status check_jpeg(dp_sink *sink, dp_error *error) {
     if (dp_max(sink->series->info.height, sink->series->info.width) > JPEG_MAX_DIMENSION)
         return dp_fail(error, DP_ERROR_LIMIT, "JPEG holds at most %ld pixels a side; write .png",
                        JPEG_MAX_DIMENSION);
+    sink->compressed = true;
     sink->note = "JPEG is lossy; write .png or .tif to keep the exact values";
     return DP_OK;
 }

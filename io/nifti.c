@@ -222,6 +222,7 @@ static dp_status check_nifti(dp_sink *sink, dp_error *error) {
         return dp_fail(
             error, DP_ERROR_ARGUMENT,
             "NIfTI holds several channels only as 8-bit RGB or RGBA; write .tif or .npy");
+    sink->compressed = dp_ends_with(sink->path, ".gz");
     if (sink->series->info.geometry.uneven)
         sink->note = "the slices are unevenly spaced, which NIfTI cannot express: it has the first "
                      "gap throughout; write a DICOM folder to keep each position";
@@ -297,7 +298,7 @@ static dp_status put(dp_sink *sink, const void *bytes, size_t size, dp_error *er
 static dp_status begin_nifti(dp_sink *sink, int plane, dp_error *error) {
     (void)plane;
     /* Noisy data gains little from slower levels. T is zlib's way to write no gzip at all. */
-    if (!(sink->state = open_stream(sink->file, dp_ends_with(sink->path, ".gz") ? "wb1" : "wbT")))
+    if (!(sink->state = open_stream(sink->file, sink->compressed ? "wb1" : "wbT")))
         return dp_fail_memory(error);
     if (sink->native) {
         const nifti_file *source = sink->series->input->state;

@@ -141,14 +141,14 @@ static dp_status open_atomic(dp_output *output, dp_error *error) {
                : dp_atomic_open(&output->atomic, output->path, overwrite, error);
 }
 
-/* Fails now if the disk is plainly too small. Only uncompressed outputs have a known size. */
+/* Fails now if the disk is plainly too small. */
 static dp_status rehearse(dp_output *output, dp_error *error) {
     double bytes = 0;
-    if (output->format->uncompressed && !dp_ends_with(output->path, ".gz"))
-        for (int s = 0; s < output->series_count; s++) {
-            const dp_sink *sink = &output->series[s].encoder.sink;
+    for (int s = 0; s < output->series_count; s++) {
+        const dp_sink *sink = &output->series[s].encoder.sink;
+        if (!sink->compressed)
             bytes += (double)dp_sink_bytes(sink) * dp_plane_count(sink->series);
-        }
+    }
     DP_TRY(open_atomic(output, error));
     dp_status status = dp_atomic_require_space(&output->atomic, bytes, error);
     dp_atomic_discard(&output->atomic);

@@ -97,6 +97,12 @@ static void close_png(dp_input *input) {
 
 /* ---- Writing ---- */
 
+static dp_status check_png(dp_sink *sink, dp_error *error) {
+    (void)error;
+    sink->compressed = true;
+    return DP_OK;
+}
+
 static void add_chunks(const png_file *file, const dp_sink *sink) {
     uint8_t exif[DP_EXIF_SIZE];
     png_unknown_chunk own = {"eXIf", exif, sizeof exif, PNG_HAVE_IHDR}, *chunks = &own;
@@ -146,4 +152,4 @@ static dp_status write_png(dp_sink *sink, int plane, void *samples, dp_error *er
 }
 
 const dp_codec dp_png_codec = {
-    .open = open_png, .read = read_png, .close = close_png, .write = write_png};
+    .open = open_png, .read = read_png, .close = close_png, .check = check_png, .write = write_png};

@@ -192,7 +192,7 @@ def test_folder_is_split_and_ordered_by_position(deepprior):
     save_images("scan/more", {"IM0": ct_image(PIXELS[1:], series=2)})
     shutil.copy("scan/IM1", "scan/more/copy")
     Path("scan/notes.txt").write_text("hello")
-    Path("scan/viewer.idx").write_bytes(b"\2\0\0\0" * 50)
+    Path("scan/viewer.idx").write_bytes(b"\x08\0\0\0" * 50)
 
     said = deepprior("convert", "scan", "-o", "out").stderr
     assert all(name in said for name in ["scan/SR", "more/copy", "notes.txt", "viewer.idx"])

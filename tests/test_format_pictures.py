@@ -92,6 +92,8 @@ def test_hyperstacks_keep_their_axes_and_description(deepprior, flavour):
     assert_same(converted(deepprior, "in.tif", to="out.tif"), array)
     with tifffile.TiffFile("in.tif") as before, tifffile.TiffFile("out.tif") as after:
         assert after.pages[0].description == before.pages[0].description
+        # ImageJ would take uncompressed planes to be adjacent.
+        assert (after.pages[1].compression != 1) == after.is_imagej
 
 
 def test_imagej_spacing_reaches_nifti_and_returns(deepprior):

@@ -54,6 +54,7 @@ bool dp_is_ome(const char *description);
 dp_tiff_axes dp_tiff_find_axes(const char *description, const dp_tiff_page *page);
 void dp_tiff_find_spacing(TIFF *tiff, double spacing[3]);
 
+dp_status dp_tiff_check(dp_sink *sink, dp_error *error);
 dp_status dp_tiff_begin(dp_sink *sink, int plane, dp_error *error);
 dp_status dp_tiff_write(dp_sink *sink, int plane, void *samples, dp_error *error);
 void dp_tiff_release(dp_sink *sink);

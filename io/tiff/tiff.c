@@ -225,6 +225,7 @@ const dp_codec dp_tiff_codec = {.open = open_tiff,
                                 .open_folder = open_slices,
                                 .read = read_tiff,
                                 .close = close_tiff,
+                                .check = dp_tiff_check,
                                 .begin = dp_tiff_begin,
                                 .write = dp_tiff_write,
                                 .release = dp_tiff_release};

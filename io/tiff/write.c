@@ -16,6 +16,21 @@ static bool needs_imagej(const dp_sink *sink) {
            (info->volumes > 1 || (info->slices > 1 && info->geometry.spacing[2] > 0));
 }
 
+/* Under its description ImageJ takes uncompressed planes to be adjacent, and libtiff puts a
+ * directory between each two. So those stacks are compressed. */
+dp_status dp_tiff_check(dp_sink *sink, dp_error *error) {
+    sink->compressed = needs_imagej(sink);
+    if (!sink->native)
+        return DP_OK;
+    dp_tiff *source;
+    dp_tiff_page page;
+    DP_TRY(dp_tiff_select(sink->series, 0, &source, &page, error));
+    sink->compressed |=
+        page.compression != COMPRESSION_NONE || (sink->planes > 1 && keeps_description(sink) &&
+                                                 dp_is_imagej(dp_tiff_description(source->tiff)));
+    return DP_OK;
+}
+
 dp_status dp_tiff_begin(dp_sink *sink, int plane, dp_error *error) {
     const dp_input *input = sink->series->input;
     double bytes = (double)dp_sink_bytes(sink) * sink->planes;
@@ -220,10 +235,7 @@ dp_status dp_tiff_write(dp_sink *sink, int plane, void *samples, dp_error *error
         DP_TRY(take_from_source(sink, plane, tiff, &compression, error));
     if (!keeps_description(sink))
         describe(sink, tiff, file->pages == 0);
-    /* Under its description ImageJ takes uncompressed planes to be adjacent, and libtiff puts a
-     * directory between each two. */
-    file->measured |= dp_is_imagej(dp_tiff_description(tiff));
-    if (file->measured && sink->planes > 1 && compression == COMPRESSION_NONE)
+    if (sink->compressed && compression == COMPRESSION_NONE)
         compression = COMPRESSION_ADOBE_DEFLATE;
     TIFFSetField(tiff, TIFFTAG_COMPRESSION, compression);
     if (compression == COMPRESSION_ADOBE_DEFLATE)
