@@ -137,8 +137,7 @@ typedef struct dp_claim {
 dp_status dp_check_claim(const dp_claim *claim, dp_error *error);
 
 /* Checks the claim against the limits, and adds a series with the defaults of a plain image. */
-dp_status dp_add_series(dp_input *input, const dp_claim *claim, dp_series **series,
-                        dp_error *error);
+dp_status dp_add_series(dp_input *input, const dp_claim *claim, dp_series **added, dp_error *error);
 
 /* For planes stored as an array of these sizes, whose axis `z` (-1: none) runs through a volume.
  * Sets `rank`, `stack`, `order` and the counts of volumes and slices. */

@@ -64,11 +64,11 @@ typedef struct dp_input dp_input;
 
 /* Opens a file or a folder and decodes all of it once, so that damage shows here. `options` may be
  * NULL. A folder with neither DICOM images nor TIFF slices is DP_ERROR_UNSUPPORTED. */
-dp_status dp_input_open(const char *path, const dp_read_options *options, dp_input **input,
+dp_status dp_input_open(const char *path, const dp_read_options *options, dp_input **result,
                         dp_error *error);
 
 /* An input of one float32 image, with no file behind it. `image` must outlive it. */
-dp_status dp_input_from_image(const dp_image *image, dp_input **input, dp_error *error);
+dp_status dp_input_from_image(const dp_image *image, dp_input **result, dp_error *error);
 
 int dp_input_series_count(const dp_input *input);
 const dp_series_info *dp_input_series(const dp_input *input, int series);
@@ -79,8 +79,8 @@ const char *dp_input_skipped(const dp_input *input, int index);
 /* The ending that keeps this input's format (".png", ".nii.gz"); "" for a folder. */
 const char *dp_input_suffix(const dp_input *input);
 
-/* A scan that can only be read, valid until the input is closed. */
-dp_scan dp_input_scan(dp_input *input, int series, int volume);
+/* A volume of the series at `index`, only for reading. Valid until the input is closed. */
+dp_scan dp_input_scan(dp_input *input, int index, int volume);
 
 void dp_input_close(dp_input *input);
 
@@ -104,7 +104,7 @@ size_t dp_suffix_length(const char *path);
  * ending picks the format; with none, a folder gives a folder and a DICOM file a DICOM file.
  * `input` must outlive the output. */
 dp_status dp_output_create(const char *path, dp_input *input, const dp_write_options *options,
-                           dp_output **output, dp_error *error);
+                           dp_output **result, dp_error *error);
 
 /* How many of the input's series to write. Fewer than it has only for a TIFF file with pages of
  * several sizes going to another format; dp_input_skipped then lists the rest. */

@@ -203,8 +203,7 @@ static dp_status begin_file(dp_output *output, dp_sink *sink, int plane, dp_erro
     return codec->begin ? codec->begin(sink, plane, error) : DP_OK;
 }
 
-static dp_status end_file(dp_output *output, dp_error *error) {
-    dp_sink *sink = output->begun;
+static dp_status end_file(dp_output *output, dp_sink *sink, dp_error *error) {
     output->begun = NULL;
     if (output->format->codec->release)
         output->format->codec->release(sink);
@@ -231,7 +230,7 @@ static dp_status emit(dp_output *output, dp_sink *sink, int position, int plane,
         return DP_OK;
     if (codec->finish)
         DP_TRY(written(sink, codec->finish(sink, error), error));
-    return end_file(output, error);
+    return end_file(output, sink, error);
 }
 
 /* Holds each plane back until the last has come, then emits them in their stored order. */
@@ -319,7 +318,7 @@ void dp_output_close(dp_output *output) {
     if (!output)
         return;
     if (output->begun)
-        end_file(output, NULL);
+        end_file(output, output->begun, NULL);
     if (output->reordered)
         fclose(output->reordered);
     dp_atomic_discard(&output->atomic);

@@ -62,7 +62,7 @@ size_t dp_jpeg_ls_preset(const uint8_t *stream, size_t size,
 bool dp_jpeg2000_header(const uint8_t *stream, size_t size, dp_stream_header *header);
 
 /* Into interleaved samples of `type`. */
-dp_status dp_jpeg2000_decode(const uint8_t *stream, size_t size, const dp_stream_header *shape,
+dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_stream_header *shape,
                              dp_type type, void *samples, dp_error *error);
 
 /* A 128-bit FNV-1a hash, from which new UIDs are made. */

@@ -192,7 +192,7 @@ static bool write_strips(const dp_sink *sink, TIFF *tiff, uint8_t *samples, size
     if (bits % 8)
         pack(samples, height, length, dp_type_size(sink->type), bits);
     size_t row_bytes = (length * bits + 7) / 8;
-    int rows = dp_clamp((int)(STRIP_BYTES / row_bytes), 1, height);
+    int rows = dp_clamp((int)(STRIP_BYTES / (row_bytes + 1)), 1, height);
     if (channel == 0)
         TIFFSetField(tiff, TIFFTAG_ROWSPERSTRIP, rows);
     for (int y = 0, strip = channel * dp_ceil_div(height, rows); y < height; y += rows, strip++)
