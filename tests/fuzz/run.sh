@@ -8,7 +8,8 @@ root=$(cd "$(dirname "$0")/../.." && pwd)
 build=${BUILD:-$root/build/fuzz}
 
 CC=clang CXX=clang++ CFLAGS=-fsanitize=fuzzer-no-link CXXFLAGS=-fsanitize=fuzzer-no-link \
-    cmake -S "$root" -B "$build" -DDP_FUZZ=ON -DDP_SANITIZE=ON -DDP_BUILD_TESTS=ON --log-level=WARNING
+    cmake -S "$root" -B "$build" -DCMAKE_BUILD_TYPE=Debug \
+    -DDP_FUZZ=ON -DDP_SANITIZE=ON -DDP_BUILD_TESTS=ON --log-level=WARNING
 cmake --build "$build" --target "fuzz_$target"
 mkdir -p "$build/corpus-$target"
 # A small compressed file can rightly hold an image of gigabytes.
