@@ -4,6 +4,7 @@
 #include "options.h"
 
 dp_status run_denoise(const settings *call, dp_error *error);
+dp_status run_sweep(const settings *call, dp_error *error);
 dp_status run_phantom(const settings *call, dp_error *error);
 dp_status run_noise(const settings *call, dp_error *error);
 dp_status run_compare(const settings *call, dp_error *error);

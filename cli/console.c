@@ -38,7 +38,7 @@ progress_meter start_progress(const char *label, bool quiet) {
     return (progress_meter){label, quiet, terminal, now, terminal ? now : now + FIRST_LINE_DELAY};
 }
 
-static void describe_time_left(double elapsed, double done, char *text, size_t size) {
+void describe_time_left(double elapsed, double done, char *text, size_t size) {
     double seconds = ceil(elapsed * (1 - done) / done);
     if (done <= 0)
         snprintf(text, size, "starting");

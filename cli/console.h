@@ -2,11 +2,15 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stddef.h>
 
 /* One line, whatever characters the arguments hold. Wipes a progress bar first. */
 __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 
 double clock_seconds(void);
+
+/* Such as "3 min left". */
+void describe_time_left(double elapsed, double done, char *text, size_t size);
 
 typedef struct progress_meter {
     const char *label;

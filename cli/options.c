@@ -128,18 +128,19 @@ static void list_for_getopt(const command *chosen, struct option *names, char *l
     }
 }
 
-static const option_spec *option_of(int code) {
+static const option_spec *option_of(const command *chosen, int code) {
     if (code >= FIRST_ROW)
         return &OPTIONS[code - FIRST_ROW];
     const option_spec *option = OPTIONS;
-    while (option->letter != code)
+    while (option->letter != code || !(option->commands & chosen->bit))
         option++;
     return option;
 }
 
 static dp_status refuse_option(const command *chosen, const char *word, dp_error *error) {
     if (optopt >= FIRST_ROW)
-        return dp_fail(error, DP_ERROR_ARGUMENT, "--%s takes no value", option_of(optopt)->name);
+        return dp_fail(error, DP_ERROR_ARGUMENT, "--%s takes no value",
+                       option_of(chosen, optopt)->name);
     char letter[] = {'-', (char)optopt, '\0'};
     return dp_fail(error, DP_ERROR_ARGUMENT, "%s has no option %s; see deepprior %s --help",
                    chosen->name, optopt ? letter : word, chosen->name);
@@ -181,7 +182,7 @@ dp_status parse_call(const command *chosen, int count, char **words, settings *c
     for (int code; (code = getopt_long(count, words, letters, names, NULL)) != -1;) {
         if (code == '?')
             return refuse_option(chosen, words[optind - 1], error);
-        const option_spec *option = option_of(code == ':' ? optopt : code);
+        const option_spec *option = option_of(chosen, code == ':' ? optopt : code);
         if (code == ':')
             return dp_fail(error, DP_ERROR_ARGUMENT, "--%s needs a value: %s", option->name,
                            option->value);

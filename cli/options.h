@@ -4,7 +4,7 @@
 
 #include "io/io.h"
 
-enum { MAX_OPTIONS = 48 };
+enum { MAX_OPTIONS = 64 };
 
 typedef struct shard {
     int index, count;
@@ -24,10 +24,11 @@ typedef struct settings {
     dp_read_options read;
     value_range window;
     shard shard;
-    int size;
+    int size, seeds;
+    const char *inits;
     dp_overwrite overwrite; /* --force, and every file that the call reads */
     uint64_t sources;       /* a fingerprint of other files that decide the pixels */
-    bool clip, resume, quiet, help;
+    bool clip, prune, resume, quiet, help;
     const char *given[MAX_OPTIONS]; /* each value as typed, by row of OPTIONS; NULL if not given */
 } settings;
 
@@ -41,6 +42,7 @@ enum command_bit {
     SELFTEST = 1 << 6,
     MANUAL = 1 << 7,
     COMPLETION = 1 << 8,
+    SWEEP = 1 << 15,
 };
 
 typedef struct command {

@@ -157,6 +157,65 @@ DP_API dp_status dp_denoise(const dp_image *noisy, const dp_options *options, fl
 
 DP_API void dp_free(void *memory);
 
+/* ---- The paper's study of initializations ---- */
+
+typedef struct dp_sweep_image {
+    dp_image image;     /* noisy, or clean if the options have a sigma */
+    const float *truth; /* for a noisy image, in its shape; or NULL */
+    bool eight_bit;
+} dp_sweep_image;
+
+enum { DP_SNAPSHOTS = 7, DP_HISTOGRAM_BINS = 48 };
+
+/* One fit of one image. PSNRs are of the raw output, as in the paper, and NaN without a truth. */
+typedef struct dp_trial {
+    int image, init, seed;
+    int limit; /* the steps it was allowed; a pruned sweep may run a code again with more */
+    int steps, best_step;
+    double best_psnr;
+    double final_psnr; /* NaN if it was pruned, or diverged */
+    double outlook;    /* the PSNR that it may yet reach */
+    double seconds;
+
+    /* The rest is only for `finish`, and valid during the call. */
+    const char *kernels;
+    const float *psnr, *loss; /* one for each step */
+    const dp_image *noisy, *truth;
+    dp_image snapshots[DP_SNAPSHOTS]; /* by step; the last is the best */
+    int snapshot_steps[DP_SNAPSHOTS]; /* 0 where there is none */
+    double weight_deviation;          /* the root mean square of the convolutions' final weights */
+    int weight_counts[DP_HISTOGRAM_BINS]; /* from -4 to 4 deviations; the ends take the rest */
+} dp_trial;
+
+/* All zeros is the default. The callbacks may be NULL, and run on the calling thread. */
+typedef struct dp_sweep_options {
+    const char *inits; /* "all", or codes such as "4431,1111,4x3x", where x is any digit */
+    int steps, seeds;  /* 0: 3000, and 1 */
+    double learning_rate;
+    double sigma;      /* add this much clipped noise to each image, which is then the truth */
+    double data_range; /* PSNR's peak; 0: from the truth */
+    bool prune;        /* look for the best code only, in a quarter of the steps */
+    int shard, shards; /* do only this share, from 0 */
+    dp_compute compute;
+    /* Given image, init, seed and limit: fills in the other numbers if an earlier call finished
+     * that trial, and returns whether. */
+    bool (*recall)(void *context, dp_trial *trial);
+    dp_status (*finish)(void *context, const dp_trial *trial, dp_error *error);
+    void *context;
+} dp_sweep_options;
+
+typedef struct dp_sweep dp_sweep;
+
+/* Checks the request and copies the images; calls nothing back. */
+DP_API dp_status dp_sweep_create(const dp_sweep_image *images, int count,
+                                 const dp_sweep_options *options, dp_sweep **sweep,
+                                 dp_error *error);
+
+/* Works for about half a second. Sets `finished` and `done`, which leaves out what was recalled. */
+DP_API dp_status dp_sweep_step(dp_sweep *sweep, dp_progress *progress, dp_error *error);
+
+DP_API void dp_sweep_destroy(dp_sweep *sweep);
+
 /* ---- Noise ---- */
 
 /* The noise's typical deviation; 0 if the image shows none. `levels`, if not NULL, receives the

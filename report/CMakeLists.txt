@@ -5,8 +5,8 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(deepprior_report STATIC ${sources})
 target_link_libraries(deepprior_report PUBLIC deepprior_io PkgConfig::CJSON)
 
-# page.c embeds the page's markup, style and scripts.
+# These embed the pages' markup, style and scripts.
 file(GLOB assets CONFIGURE_DEPENDS assets/*)
-set_source_files_properties(page.c PROPERTIES
+set_source_files_properties(html.c page.c study.c PROPERTIES
   COMPILE_DEFINITIONS DP_ASSETS="${CMAKE_CURRENT_SOURCE_DIR}/assets"
   OBJECT_DEPENDS "${assets}")

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "image/shape.h"
+#include "report/html.h"
 #include "report/shifts.h"
 #include "report/views.h"
 #include "report/windows.h"
@@ -10,25 +11,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define EMBED(name, file)                                                                          \
-    __asm__(".pushsection .rodata\n" #name ":\n.incbin \"" DP_ASSETS "/" file "\"\n.byte 0\n"      \
-            ".popsection");                                                                        \
-    extern __attribute__((visibility("hidden"))) const char(name)[]
-
-EMBED(dp_page_markup, "page.html");
-EMBED(dp_page_style, "page.css");
-EMBED(dp_page_analysis, "analysis.js");
-EMBED(dp_page_plot, "plot.js");
-EMBED(dp_page_script, "page.js");
+DP_EMBED(dp_page_markup, "page.html");
+DP_EMBED(dp_page_analysis, "analysis.js");
+DP_EMBED(dp_page_script, "page.js");
 
 enum { MOST_POINTS = 600 }; /* in a plot */
-
-static const char HEAD[] =
-    "<!doctype html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
-    "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
-    "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
-    "style-src 'unsafe-inline'; script-src 'unsafe-inline'\">\n"
-    "<title>deepprior report</title>\n";
 
 struct dp_page {
     dp_series_info info;
@@ -102,7 +89,7 @@ static cJSON *window_presets(void) {
     return presets;
 }
 
-static char *print_data(const dp_page *page, const char *name, const cJSON *record,
+static cJSON *page_data(const dp_page *page, const char *name, const cJSON *record,
                         const dp_curve *curve) {
     const dp_series_info *info = &page->info;
     cJSON *data = cJSON_CreateObject();
@@ -119,30 +106,16 @@ static char *print_data(const dp_page *page, const char *name, const cJSON *reco
     cJSON_AddItemReferenceToObject(data, "profile", page->profile);
     cJSON_AddItemToObject(data, "curve", curve_points(curve));
     cJSON_AddItemReferenceToObject(data, "views", page->views);
-    char *text = cJSON_PrintUnformatted(data);
-    cJSON_Delete(data);
-    return text;
-}
-
-/* With no "<" in it, no text can end the script element or open a comment. */
-static void write_inert(const char *json, FILE *file) {
-    for (const char *bracket; (bracket = strchr(json, '<')); json = bracket + 1)
-        fprintf(file, "%.*s\\u003c", (int)(bracket - json), json);
-    fputs(json, file);
+    return data;
 }
 
 dp_status dp_page_write(const dp_page *page, const char *name, const cJSON *record,
                         const dp_curve *curve, FILE *file, dp_error *error) {
-    char *data = print_data(page, name, record, curve);
-    if (!data)
-        return dp_fail_memory(error);
-    fprintf(file, "%s<style>\n%s</style>\n%s<script id=\"data\" type=\"application/json\">", HEAD,
-            dp_page_style, dp_page_markup);
-    write_inert(data, file);
-    fprintf(file, "</script>\n<script>\n\"use strict\";\n%s%s%s</script>\n</html>\n",
-            dp_page_analysis, dp_page_plot, dp_page_script);
-    cJSON_free(data);
-    return DP_OK;
+    cJSON *data = page_data(page, name, record, curve);
+    const char *scripts[] = {dp_page_analysis, dp_page_script, NULL};
+    dp_status status = dp_write_html(dp_page_markup, scripts, data, file, error);
+    cJSON_Delete(data);
+    return status;
 }
 
 void dp_page_destroy(dp_page *page) {

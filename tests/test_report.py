@@ -1,45 +1,13 @@
 """The report, as a browser shows it."""
 
-import html
-import json
 import os
 import re
-import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
+from browser import browse
 from images import QUICK, clean_image, noisy_ct, noisy_image, write_ct
-
-HELPERS = """
-const text = id => document.getElementById(id).textContent;
-const shown = id => document.getElementById(id).offsetParent !== null;
-const picture = id => document.getElementById(id).toDataURL();
-const grey = (id, y, x) =>
-  document.getElementById(id).getContext("2d").getImageData(x, y, 1, 1).data[0];
-const set = (id, value) =>
-  Object.assign(document.getElementById(id), { value }).dispatchEvent(new Event("input"));
-"""
-
-
-def browse(script):
-    """Opens r.html, runs the body of a function in it, and returns what that returns."""
-    if not shutil.which("chromium"):
-        pytest.skip("needs Chromium")
-    watch = "<script>var errors = []; onerror = message => errors.push(message)</script>"
-    probe = f"""<pre id="answer"></pre><script>{HELPERS}
-        document.getElementById("answer").textContent =
-          JSON.stringify([errors, (() => {{{script}}})()])
-        </script>"""
-    page = Path("probed.html").resolve()
-    page.write_text(Path("r.html").read_text().replace("<style>", watch + "<style>", 1) + probe)
-    flags = ["--headless", "--no-sandbox", "--disable-gpu", "--disable-background-networking"]
-    call = ["chromium", *flags, "--user-data-dir=browser", "--dump-dom", page.as_uri()]
-    dom = subprocess.run(call, capture_output=True, text=True, check=True, timeout=120).stdout
-    errors, answer = json.loads(html.unescape(re.search('id="answer">(.*?)</pre>', dom)[1]))
-    assert errors == []
-    return answer
 
 
 def report(deepprior, image, *words):

@@ -6,6 +6,7 @@
 
 from . import _c
 from ._denoise import Model, Options, Progress, Result, ResultWarning, denoise, fit
+from ._sweep import Trial, sweep
 from ._tools import Metrics, add_noise, compare, estimate_noise, phantom
 
 __version__: str = _c.version().decode()
@@ -17,10 +18,12 @@ __all__ = [
     "Progress",
     "Result",
     "ResultWarning",
+    "Trial",
     "add_noise",
     "compare",
     "denoise",
     "estimate_noise",
     "fit",
     "phantom",
+    "sweep",
 ]

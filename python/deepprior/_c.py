@@ -105,6 +105,38 @@ class Metrics(Structure):
     _fields_ = _fields(c_double, "psnr ssim rmse mean_shift data_range")
 
 
+class SweepImage(Structure):
+    _fields_ = (("image", Image), ("truth", c_void_p), ("eight_bit", c_bool))
+
+
+class Trial(Structure):
+    """Its start: the library owns the whole."""
+
+    _fields_ = (
+        *_fields(c_int, "image init seed limit steps best_step"),
+        *_fields(c_double, "best_psnr final_psnr outlook seconds"),
+        ("kernels", c_char_p),
+        *_fields(POINTER(c_float), "psnr loss"),
+    )
+
+
+FinishTrial = ctypes.CFUNCTYPE(c_int, c_void_p, POINTER(Trial), c_void_p)
+
+
+class SweepOptions(Structure):
+    _fields_ = (
+        ("inits", c_char_p),
+        *_fields(c_int, "steps seeds"),
+        *_fields(c_double, "learning_rate sigma data_range"),
+        ("prune", c_bool),
+        *_fields(c_int, "shard shards"),
+        ("compute", Compute),
+        ("recall", c_void_p),
+        ("finish", FinishTrial),
+        ("context", c_void_p),
+    )
+
+
 _library = ctypes.CDLL(str(Path(__file__).with_name("libdeepprior.so")))
 
 
@@ -143,6 +175,11 @@ denoiser_stop = _plain("denoiser_stop", None, c_void_p)
 denoiser_record = _plain("denoiser_record", None, c_void_p, POINTER(Record))
 save_model = _checked("denoiser_save_model", c_void_p, POINTER(c_void_p), POINTER(c_size_t))
 denoiser_destroy = _plain("denoiser_destroy", None, c_void_p)
+sweep_create = _checked(
+    "sweep_create", POINTER(SweepImage), c_int, POINTER(SweepOptions), POINTER(c_void_p)
+)
+sweep_step = _checked("sweep_step", c_void_p, POINTER(Progress))
+sweep_destroy = _plain("sweep_destroy", None, c_void_p)
 estimate_noise = _checked("estimate_noise", POINTER(Image), POINTER(c_double), c_void_p)
 add_scan_noise = _checked("add_scan_noise", POINTER(Scan), c_double, c_uint64)
 phantom = _checked("phantom", c_int, c_void_p)

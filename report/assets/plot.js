@@ -1,5 +1,5 @@
 // Line plots in SVG.
-const COLOURS = ["#f2b04c", "#5cb8f0"];
+const COLOURS = ["#f2b04c", "#5cb8f0", "#7fd18b", "#e87fa6", "#b79cf2", "#d8dce3"];
 
 const format = (value, digits = 3) =>
   Number.isFinite(value) ? String(Number(value.toPrecision(digits))) : String(value ?? "none");
@@ -50,7 +50,7 @@ function drawPlot(holder, lines, xLabel, yLabel) {
     const path = points.map(point => `${x.place(point[0])},${y.place(point[1])}`).join(" ");
     addShape(svg, "polyline", { points: path, stroke: COLOURS[i] });
     if (drawn.length > 1)
-      addShape(svg, "text", { x: 58 + 110 * i, y: 14, fill: COLOURS[i] }, `— ${name}`);
+      addShape(svg, "text", { x: 58 + 290 * i / Math.max(drawn.length, 2.6), y: 14, fill: COLOURS[i] }, `— ${name}`);
   });
   return true;
 }

@@ -22,7 +22,7 @@ static dp_status check_scan(const dp_scan *scan, dp_error *error) {
 
 static bool is_amount(double value) { return value >= 0 && isfinite((float)value); }
 
-static dp_status check_common(const dp_options *options, dp_error *error) {
+dp_status dp_check_common_options(const dp_options *options, dp_error *error) {
     if (options->steps < 0 || options->steps > MAX_STEPS)
         return refuse(error, "steps must be from 1 to %d, not %d", MAX_STEPS, options->steps);
     if (!is_amount(options->learning_rate))
@@ -104,7 +104,7 @@ static dp_status check_paper(const dp_options *options, dp_error *error) {
 dp_status dp_check_request(const dp_scan *scan, const dp_options *options, dp_error *error) {
     dp_status status = check_scan(scan, error);
     if (!status)
-        status = check_common(options, error);
+        status = dp_check_common_options(options, error);
     if (!status && options->truth)
         status = check_truth(scan, options->truth, error);
     if (status)

@@ -5,6 +5,7 @@
 #include "fit/method.h"
 #include "fit/paper/fit.h"
 #include "fit/paper/tiles.h"
+#include "fit/paper/units.h"
 #include "image/metrics.h"
 #include "image/shape.h"
 #include "noise/noise.h"
@@ -12,7 +13,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { DEFAULT_STEPS = 3000, DEFAULT_TILE = 1024, NOISE_SAMPLES = 1 << 19 };
+enum { DEFAULT_TILE = 1024, NOISE_SAMPLES = 1 << 19 };
 
 typedef struct paper {
     dp_job *job;
@@ -26,7 +27,7 @@ typedef struct paper {
     dp_image noisy;
     float *result, *drawn_noise;
     dp_noise *noise;
-    double offset, scale; /* value = offset + scale * what the network draws */
+    dp_units units;
 
     float *truth, *best; /* of this tile, in the network's units */
     double best_psnr;
@@ -78,7 +79,7 @@ static dp_status create(dp_job *job, void **state, dp_error *error) {
         return dp_fail_memory(error);
     int tile = job->options.tile ? job->options.tile : DEFAULT_TILE;
     *p = (paper){.job = job,
-                 .most_steps = job->options.steps ? job->options.steps : DEFAULT_STEPS,
+                 .most_steps = job->options.steps ? job->options.steps : DP_PAPER_STEPS,
                  .rows = dp_cut_axis(job->scan.height, tile),
                  .columns = dp_cut_axis(job->scan.width, tile),
                  .noisy = {job->scan.height, job->scan.width, job->scan.channels, NULL}};
@@ -94,29 +95,6 @@ static dp_status create(dp_job *job, void **state, dp_error *error) {
     return DP_OK;
 }
 
-typedef struct range {
-    double lowest, highest;
-} range;
-
-static range range_of(const dp_image *image) {
-    range r = {INFINITY, -INFINITY};
-    for (size_t i = 0; i < dp_image_values(image); i++) {
-        r.lowest = image->pixels[i] < r.lowest ? image->pixels[i] : r.lowest;
-        r.highest = image->pixels[i] > r.highest ? image->pixels[i] : r.highest;
-    }
-    return r;
-}
-
-/* As in the paper where its rule applies; anything else goes well inside the sigmoid's range. */
-static void choose_units(paper *p, double sigma) {
-    range r = range_of(&p->noisy);
-    double spread = r.highest - r.lowest, margin = 0.01 + 6 * fmin(sigma, 0.5);
-    bool bytes = p->job->scan.lowest == 0 && p->job->scan.highest == 255;
-    bool near_unit = r.lowest >= -margin && r.highest <= 1 + margin && spread > 0.25;
-    p->scale = bytes ? 255 : near_unit || !(spread > 0) ? 1 : spread / 0.9;
-    p->offset = bytes || near_unit || !(spread > 0) ? 0 : r.lowest - 0.05 * p->scale;
-}
-
 static dp_status begin_slice(paper *p, dp_error *error) {
     dp_noise_destroy(p->noise);
     p->noise = NULL;
@@ -128,7 +106,7 @@ static dp_status begin_slice(paper *p, dp_error *error) {
         return status;
     double sigma = dp_noise_summarize(p->noise).sigma;
     p->job->record.sigma += (sigma - p->job->record.sigma) / (p->slice + 1);
-    choose_units(p, sigma);
+    p->units = dp_choose_units(&p->noisy, scan->lowest == 0 && scan->highest == 255, sigma);
     memset(p->result, 0, dp_image_values(&p->noisy) * sizeof(float));
     return DP_OK;
 }
@@ -138,7 +116,7 @@ static void cut_tile(const paper *p, const float *image, float *tile) {
     for (int y = 0; y < w.height; y++) {
         const float *row = image + index_of(p, w.top + y, w.left);
         for (int i = 0; i < w.width * p->noisy.channels; i++)
-            *tile++ = (float)((row[i] - p->offset) / p->scale);
+            *tile++ = (float)((row[i] - p->units.offset) / p->units.scale);
     }
 }
 
@@ -150,7 +128,8 @@ static void blend_tile(paper *p, const float *tile) {
         for (int x = w.left; x < w.left + w.width; x++) {
             float share = row_share * dp_tile_share(p->columns, p->tile % p->columns.count, x);
             for (size_t i = index_of(p, y, x); i < index_of(p, y, x + 1); i++) {
-                double change = tile ? p->offset + p->scale * *tile++ - p->noisy.pixels[i] : 0;
+                double change =
+                    tile ? p->units.offset + p->units.scale * *tile++ - p->noisy.pixels[i] : 0;
                 p->result[i] += share * (float)change;
             }
         }
@@ -164,7 +143,7 @@ static void add_drawn_noise(const paper *p, dp_roughness *total, dp_window w, ui
     for (int y = 0; y < w.height; y++) {
         const float *row = p->noisy.pixels + index_of(p, w.top + y, w.left);
         for (int i = 0; i < w.width * drawn.channels; i++, value++)
-            *value = isnan(row[i]) ? NAN : (float)(*value / p->scale);
+            *value = isnan(row[i]) ? NAN : (float)(*value / p->units.scale);
     }
     for (int y = 0; y < w.height; y++)
         dp_add_row_roughness(total, &drawn, NULL, y);
@@ -200,7 +179,7 @@ static bool begin_tile(paper *p) {
     if (p->job->stop_requested)
         return leave_tile(p, "interrupted", "What the fit had not reached is unchanged.");
     cut_tile(p, p->noisy.pixels, p->fit->target.pixels);
-    range r = range_of(&p->fit->target);
+    dp_range r = dp_range_of(&p->fit->target);
     if (!(r.highest > r.lowest))
         return leave_tile(p, "no noise", "Where the image is constant it is unchanged.");
     p->stopping = (dp_stopping){.noise = noise_roughness(p), .average = options->average};
@@ -211,13 +190,13 @@ static bool begin_tile(paper *p) {
         cut_tile(p, options->truth->pixels, p->truth);
     p->best_psnr = -INFINITY;
     p->best_step = 0;
-    dp_paper_fit_start(p->fit, dp_random(dp_random(options->seed, p->slice), p->tile));
+    dp_paper_fit_start(p->fit, dp_paper_key(options->seed, p->slice, p->tile));
     return true;
 }
 
 static void follow_truth(paper *p, dp_progress *progress) {
     size_t size = dp_image_values(&p->fit->target);
-    double peak = p->job->options.data_range / p->scale;
+    double peak = p->job->options.data_range / p->units.scale;
     progress->psnr = dp_psnr(p->fit->output, p->truth, size, peak);
     progress->psnr_averaged = dp_psnr(p->fit->averaged, p->truth, size, peak);
     if (p->job->options.stop == DP_STOP_TRUTH && progress->psnr_averaged > p->best_psnr) {

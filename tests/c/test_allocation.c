@@ -122,6 +122,22 @@ static void paper(void **state) {
     fail_each_allocation(denoise);
 }
 
+static dp_status run_sweep(dp_error *error) {
+    dp_sweep_image image = {.image = {16, 16, 1, noisy}};
+    dp_sweep_options chosen = {.inits = "1111", .steps = 1, .sigma = 0.1};
+    dp_sweep *running;
+    dp_status status = dp_sweep_create(&image, 1, &chosen, &running, error);
+    for (dp_progress progress = {0}; !status && !progress.finished;)
+        status = dp_sweep_step(running, &progress, error);
+    dp_sweep_destroy(running);
+    return status;
+}
+
+static void sweep(void **state) {
+    (void)state;
+    fail_each_allocation(run_sweep);
+}
+
 static dp_status use_tools(dp_error *error) {
     dp_scan scan = dp_stack_scan(&stack);
     double sigma;
@@ -144,6 +160,7 @@ int main(void) {
         cmocka_unit_test_setup(auto_in_colour_with_sigma, make_input),
         cmocka_unit_test_setup(saved_model, make_input),
         cmocka_unit_test_setup(paper, make_input),
+        cmocka_unit_test_setup(sweep, make_input),
         cmocka_unit_test_setup(tools, make_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

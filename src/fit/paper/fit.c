@@ -43,7 +43,8 @@ dp_status dp_paper_fit_create(int height, int width, int channels, const dp_opti
         return dp_fail_memory(error);
     fit->target = (dp_image){height, width, channels, NULL};
     fit->init = options->init;
-    fit->learning_rate = options->learning_rate > 0 ? (float)options->learning_rate : 0.001F;
+    fit->learning_rate =
+        (float)(options->learning_rate > 0 ? options->learning_rate : DP_PAPER_LEARNING_RATE);
     fit->average = (float)options->average;
     dp_build_paper_net(&fit->graph,
                        (dp_paper_net){padded_side(height), padded_side(width), channels,
@@ -107,7 +108,7 @@ static void exchange_checkpoint(dp_paper_fit *fit, bool restore) {
 }
 
 static bool has_collapsed(const dp_paper_fit *fit) {
-    return fit->checkpoint_updates && fit->retries < MAX_RETRIES &&
+    return !fit->never_rolls_back && fit->checkpoint_updates && fit->retries < MAX_RETRIES &&
            !(fit->engine->loss <= COLLAPSE_FACTOR * fit->checkpoint_loss);
 }
 

@@ -2,7 +2,11 @@
 #pragma once
 
 #include "backend/engine.h"
+#include "base/random.h"
 #include "fit/paper/stopping.h"
+
+enum { DP_PAPER_STEPS = 3000 };
+#define DP_PAPER_LEARNING_RATE 0.001
 
 typedef struct dp_paper_fit {
     dp_image target; /* the caller's to fill before dp_paper_fit_start; NaN takes no part */
@@ -11,6 +15,7 @@ typedef struct dp_paper_fit {
     double loss;
     dp_roughness residual; /* for dp_should_stop */
     int step, rollbacks;
+    bool never_rolls_back; /* the caller may set it */
     dp_engine *engine;
 
     dp_graph graph;
@@ -27,6 +32,10 @@ typedef struct dp_paper_fit {
 /* Reads init, learning_rate, average and compute from the options. */
 dp_status dp_paper_fit_create(int height, int width, int channels, const dp_options *options,
                               dp_paper_fit **fit, dp_error *error);
+
+static inline uint64_t dp_paper_key(uint64_t seed, int slice, int tile) {
+    return dp_random(dp_random(seed, slice), tile);
+}
 
 /* Starts afresh on the current target. */
 void dp_paper_fit_start(dp_paper_fit *fit, uint64_t key);

@@ -97,7 +97,7 @@ typedef struct duo {
     vec v[2];
 } duo;
 enum { DUO = 2 * VEC };
-#define BOTH(i) UNROLL for (int i = 0; i < 2; i++)
+#define BOTH(i) UNROLL for (int i = 0; i < 2; i++) /* NOLINT(bugprone-macro-parentheses) */
 
 INLINE duo load_duo(const void *from) {
     return (duo){{load(from), load((const char *)from + sizeof(vec))}};
