@@ -6,6 +6,9 @@ endif()
 
 # The kernels are vectorised by hand; the compiler's own attempts only slow their bookkeeping.
 set(DP_FLAGS_generic -O3 -ffp-contract=fast -fno-tree-slp-vectorize)
+if(DP_SANITIZE)
+  set(DP_FLAGS_generic -O1 -ffp-contract=fast) # instrumented and unrolled, they take minutes to build
+endif()
 set(DP_FLAGS_avx2 ${DP_FLAGS_generic} -mavx2 -mfma)
 set(DP_FLAGS_avx512 ${DP_FLAGS_avx2} -mavx512f -mavx512vl -mavx512bw -mavx512dq
                     -mprefer-vector-width=512)

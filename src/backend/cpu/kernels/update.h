@@ -58,16 +58,16 @@ static void multiply_matrices(const task *t, matrix to, matrix a, bool transpose
     dp_panels panels = {(float *)scratch_buffer(t, DP_SCRATCH_TAPS), b.rows, pitch_of(b), PANEL};
     pack_rows(panels, 0, (weight_rows){.first = b.values, .count = b.rows, .outputs = pitch_of(b)});
     ptrdiff_t a_row = pitch_of(a) * (ptrdiff_t)WORD_SIZE;
-    multiply(NULL,
-             (product){
-                 .a = (const char *)a.values,
-                 .c = (char *)to.values,
-                 .rows = {{1}, {to.rows, transposed ? WORD_SIZE : a_row, pitch_of(to) * WORD_SIZE}},
-                 .runs = {{1}, {1}},
-                 .depth = b.rows,
-                 .a_step = transposed ? a_row : WORD_SIZE,
-                 .b = panels,
-                 .columns = panels.columns});
+    multiply(NULL, (product){.a = (const char *)a.values,
+                             .c = (char *)to.values,
+                             .rows = {{.count = 1},
+                                      {to.rows, transposed ? WORD_SIZE : a_row,
+                                       pitch_of(to) * WORD_SIZE}},
+                             .runs = {{.count = 1}, {.count = 1}},
+                             .depth = b.rows,
+                             .a_step = transposed ? a_row : WORD_SIZE,
+                             .b = panels,
+                             .columns = panels.columns});
 }
 
 static void scale_and_add(matrix m, float scale, matrix other, float others_scale, float diagonal) {

@@ -110,16 +110,17 @@ static void winograd_conv(const task *t, plane input, int channels, rect r, dp_p
             int width = dp_min(weights.width, outputs.count - c);
             plane products = positions_plane(t, DP_SCRATCH_TAPS, width, false), part = result;
             for (int position = 0; position < DP_WINOGRAD_POSITIONS; position++)
-                multiply(t->prefetcher, (product){.a = at(inputs, 0, position, 0),
-                                                  .c = at(products, 0, position, 0),
-                                                  .rows = {{1}, {count, inputs.row, products.row}},
-                                                  .runs = {{1}, {1}},
-                                                  .depth = depth,
-                                                  .a_step = WORD_SIZE,
-                                                  .b = weights,
-                                                  .first_depth = position * depth,
-                                                  .first_column = outputs.first + c,
-                                                  .columns = width});
+                multiply(t->prefetcher,
+                         (product){.a = at(inputs, 0, position, 0),
+                                   .c = at(products, 0, position, 0),
+                                   .rows = {{.count = 1}, {count, inputs.row, products.row}},
+                                   .runs = {{.count = 1}, {.count = 1}},
+                                   .depth = depth,
+                                   .a_step = WORD_SIZE,
+                                   .b = weights,
+                                   .first_depth = position * depth,
+                                   .first_column = outputs.first + c,
+                                   .columns = width});
             part.data += c * sizeof(float);
             transform_outputs(part, products, first, count, columns);
         }
@@ -170,15 +171,16 @@ static void winograd_correlate(const task *t, plane input, int channels, plane g
         for (int x = 0; x < 4; x++) {
             dp_panels b = panels;
             b.words += x * panels_size / WORD_SIZE;
-            multiply(t->prefetcher, (product){.a = at(inputs, x, 0, 0),
-                                              .c = at(total, 4 * row + x, 0, 0),
-                                              .rows = {{1}, {channels, WORD_SIZE, total.pixel}},
-                                              .runs = {{1}, {1}},
-                                              .depth = depth,
-                                              .a_step = inputs.pixel,
-                                              .b = b,
-                                              .columns = b.columns,
-                                              .accumulate = accumulate});
+            multiply(t->prefetcher,
+                     (product){.a = at(inputs, x, 0, 0),
+                               .c = at(total, 4 * row + x, 0, 0),
+                               .rows = {{.count = 1}, {channels, WORD_SIZE, total.pixel}},
+                               .runs = {{.count = 1}, {.count = 1}},
+                               .depth = depth,
+                               .a_step = inputs.pixel,
+                               .b = b,
+                               .columns = b.columns,
+                               .accumulate = accumulate});
         }
     }
 }
