@@ -3,8 +3,6 @@
  * resampling) has a shoulder instead. The evidence must come from the quietest patches. */
 #include "noise/model.h"
 
-#include <float.h>
-
 /* How far the logarithmic spectrum rises over any of its chords. */
 static float shoulder_height(const float *rings) {
     float height = 0;
@@ -60,17 +58,14 @@ static bool is_gaussian(const dp_survey *survey, const float *chosen) {
     return dp_survey_quantile(survey, normality, 0.5F) > 0.955F;
 }
 
-/* Each ring's median, which the peak of a striped pattern does not raise. */
-static void find_median_rings(const dp_survey *survey, const float *weights, float *rings) {
-    float power[DP_BINS], members[DP_BINS];
-    dp_survey_sum_power(survey, weights, power);
-    for (int ring = 0; ring < DP_RINGS; ring++) {
-        int count = 0;
-        for (int bin = 1; bin < DP_BINS; bin++)
-            if (survey->analyser.ring[bin] == ring)
-                members[count++] = power[bin] + FLT_MIN;
-        rings[ring] = dp_select_rank(members, count, count / 2);
-    }
+/* A striped pattern makes a peak, which passes for a shoulder in the rings' means but not in their
+ * medians. So do streaks, in part; but a small image is the likelier to be all stripes. */
+static bool is_broad(const dp_survey *survey, const float *chosen, const float *rings) {
+    float power[DP_BINS], medians[DP_RINGS];
+    dp_survey_sum_power(survey, chosen, power);
+    dp_median_rings(&survey->analyser, power, medians);
+    return shoulder_height(medians) >
+           fminf(0.6F * shoulder_height(rings), survey->small ? INFINITY : 0.5F);
 }
 
 static bool shows_colour(const dp_survey *survey, const float *object, float share, float *weights,
@@ -79,10 +74,7 @@ static bool shows_colour(const dp_survey *survey, const float *object, float sha
     if (quiet.evidence < 2.5F)
         return false;
     dp_find_rings(survey, weights, rings);
-    float medians[DP_RINGS];
-    find_median_rings(survey, weights, medians);
-    return looks_filtered(rings, quiet) &&
-           shoulder_height(medians) > fminf(0.6F * shoulder_height(rings), 0.5F) &&
+    return looks_filtered(rings, quiet) && is_broad(survey, weights, rings) &&
            is_gaussian(survey, weights);
 }
 

@@ -53,9 +53,9 @@ typedef struct strip {
 } strip;
 
 static void open_strip(const dp_noise *noise, int left, int width, strip *s) {
-    s->map = noise->curve.per_unit > 0 ? noise->means : noise->levels;
-    s->width = width;
-    s->patch_row = -1;
+    *s = (strip){.map = noise->curve.per_unit > 0 ? noise->means : noise->levels,
+                 .width = width,
+                 .patch_row = -1};
     for (int x = 0; x < width; x++)
         s->columns[x] = locate_column(noise, left + x);
 }
@@ -144,8 +144,9 @@ void dp_noise_draw(const dp_noise *noise, uint64_t key, dp_window window, const 
                    float *values) {
     int channels = noise->channels, width = window.width;
     uint64_t places[3][DP_DIRECTIONS];
-    for (int k = 0; k < channels * DP_DIRECTIONS; k++)
-        places[k / DP_DIRECTIONS][k % DP_DIRECTIONS] = dp_random(key, k);
+    for (int c = 0; c < channels; c++)
+        for (int d = 0; d < DP_DIRECTIONS; d++)
+            places[c][d] = dp_random(key, c * DP_DIRECTIONS + d);
     strip s;
     open_strip(noise, window.left, width, &s);
     tile_row amplitudes;

@@ -21,6 +21,22 @@ static float trough(const dp_noise_kind *kind, const float *rings) {
     return least;
 }
 
+/* Noise cannot exceed the spectrum's deepest trough, which picking the patches deepened a little.
+ * White noise has no direction, so it is also below each ring's median, which stripes do not raise.
+ */
+static float upper_bound(const dp_survey *survey, const dp_noise_kind *kind, dp_group group,
+                         const float *power) {
+    float rings[DP_RINGS];
+    dp_average_rings(&survey->analyser, power, rings);
+    float bound = trough(kind, rings);
+    if (!kind->coloured) {
+        dp_median_rings(&survey->analyser, power, rings);
+        float skew = 1 + 0.45F / group.evidence; /* a mean of few spectra is above their median */
+        bound = fminf(bound, skew * trough(kind, rings));
+    }
+    return (1.04F + 1.5F * group.error) * bound;
+}
+
 /* The share of a reading to believe. Detail that is far from Gaussian is made of edges. */
 static float belief_in(float normality) {
     float shortfall = fmaxf(0.95F - normality, 0) / 0.05F;
@@ -29,7 +45,9 @@ static float belief_in(float normality) {
 
 /* A spectrum that still falls at the top has not reached white noise's floor. A large image most
  * likely comes close to it somewhere; a small one may be texture throughout. */
-static float belief_in_floor(const dp_survey *survey, const float *rings) {
+static float belief_in_floor(const dp_survey *survey, const float *power) {
+    float rings[DP_RINGS];
+    dp_average_rings(&survey->analyser, power, rings);
     float fall = (rings[3] + rings[4] + rings[5]) / (rings[6] + rings[7] + rings[8] + FLT_MIN);
     float area = dp_survey_independent(survey, (float)survey->usable);
     return powf(fmaxf(fall / 1.3F, 1), -2.5F / (1 + area / 12));
@@ -91,22 +109,18 @@ static dp_group read_members(const dp_survey *survey, const dp_noise_kind *kind,
                       .tilt = (float)(probe / gauge),
                       .mean = (float)(mean / count)};
     group.error = dp_gauge_error(survey, kind) / sqrtf(group.evidence);
-    /* Structure that raises the probe has raised the gauge too, though less. And noise cannot
-     * exceed the spectrum's deepest trough, which picking has deepened a little. */
-    float rings[DP_RINGS];
-    dp_average_rings(&survey->analyser, power, rings);
-    double discounted = gauge * pow(fmax(group.tilt, 1), -0.25);
-    double bound = (1.04 + 1.5 * group.error) * trough(kind, rings);
-    float variance = (float)(fmin(discounted, bound) / count),
-          belief = belief_in((float)(normality / count));
-    group.variance = variance * belief;
+    /* Structure that raises the probe has raised the gauge too, though less. */
+    float variance = (float)(gauge / count) * powf(fmaxf(group.tilt, 1), -0.25F);
+    variance = fminf(variance, upper_bound(survey, kind, group, power) / (float)count);
+    group.variance = variance * belief_in((float)(normality / count));
+    if (kind->coloured)
+        return group;
     /* A small image may have an edge in every patch. Unless parts of it are free of noise, look
      * between the edges, and take less for what they still add. */
-    if (belief < 1 && !kind->coloured && survey->usable == survey->count)
+    if (group.variance < variance && survey->small && survey->usable == survey->count)
         group.variance =
             fmaxf(group.variance, 0.7F * fminf(variance, read_between_edges(survey, count)));
-    if (!kind->coloured)
-        group.variance *= belief_in_floor(survey, rings);
+    group.variance *= belief_in_floor(survey, power);
     return group;
 }
 

@@ -106,15 +106,17 @@ void dp_find_limits(const dp_survey *survey, float limits[2]) {
         limits[side] = find_limit(survey, side);
 }
 
-/* Noise spares nothing but padding and saturated areas, which hold one value. Smooth shading that
- * spans less than the noise would shows that what was read is texture. */
+/* Noise spares nothing but padding and saturated areas, which hold one value. Shading without noise
+ * shows that what was read is texture. Unlike the rim of padding, it is faint or far from noise. */
 bool dp_has_clean_shading(const dp_survey *survey, float sigma) {
-    int shaded = 0;
+    int shaded = 0, neighbours[9];
     for (int i = 0; i < survey->count; i++) {
         const dp_patch *patch = &survey->patches[i];
+        if (!patch->repetitive)
+            continue;
         float most = fmaxf(patch->share_at_extreme[0], patch->share_at_extreme[1]);
-        shaded +=
-            patch->repetitive && most < 0.6F && patch->extreme[1] - patch->extreme[0] < 2 * sigma;
+        shaded += (most < 0.6F && patch->extreme[1] - patch->extreme[0] < 2 * sigma) ||
+                  (most < 0.3F && dp_survey_neighbours(survey, i, neighbours) == 0);
     }
     return 10 * shaded > survey->count - survey->blank;
 }

@@ -4,6 +4,7 @@
 #include "base/parallel.h"
 #include "base/random.h"
 
+#include <float.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -35,6 +36,17 @@ float dp_select_rank(float *values, int count, int rank) {
         high = i > rank ? j : high;
     }
     return values[rank];
+}
+
+void dp_median_rings(const dp_analyser *analyser, const float *power, float *rings) {
+    for (int ring = 0; ring < DP_RINGS; ring++) {
+        float members[DP_BINS];
+        int count = 0;
+        for (int bin = 1; bin < DP_BINS; bin++)
+            if (analyser->ring[bin] == ring)
+                members[count++] = power[bin] + FLT_MIN;
+        rings[ring] = dp_select_rank(members, count, count / 2);
+    }
 }
 
 static float typical_step(const dp_image *image) {
@@ -81,8 +93,8 @@ dp_survey *dp_survey_create(const dp_image *image, int spacing, int threads) {
     if (!survey)
         return NULL;
     int span = DP_PATCH * spacing;
-    int stride =
-        image->height * image->width <= SMALL_IMAGE * spacing * spacing ? span / 4 : span / 2;
+    survey->small = image->height * image->width <= SMALL_IMAGE * spacing * spacing;
+    int stride = survey->small ? span / 4 : span / 2;
     survey->grid.spacing = spacing;
     survey->image = image;
     survey->grid.rows = place_patches(image->height, span, stride, &survey->grid.row_step);

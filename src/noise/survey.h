@@ -28,6 +28,7 @@ typedef struct dp_survey {
     const dp_image *image;
     dp_grid grid;
     int count, usable, blank;
+    bool small; /* up to 128 x 128 samples: patches then overlap more */
     float unit; /* a typical step between pixels, so that powers are near 1 in any units */
     dp_analyser analyser;
     dp_patch *patches;
@@ -61,6 +62,9 @@ float dp_survey_independent(const dp_survey *survey, float count);
 
 /* The value of this rank, from 0. Reorders `values`, of which none is NaN. */
 float dp_select_rank(float *values, int count, int rank);
+
+/* The median power in each ring. */
+void dp_median_rings(const dp_analyser *analyser, const float *power, float *rings);
 
 /* The quantile of a map's values that are not NaN; NaN if there is none. */
 float dp_survey_quantile(const dp_survey *survey, const float *map, float share);
