@@ -24,7 +24,7 @@ demo: all
 	$(BUILD)/deepprior noise $(BUILD)/demo/truth.npy --sigma 0.05 -o $(BUILD)/demo/noisy.npy --force
 	$(BUILD)/deepprior denoise $(BUILD)/demo/noisy.npy -o $(BUILD)/demo/clean.npy --force \
 	    --truth $(BUILD)/demo/truth.npy --report $(BUILD)/demo/report.html
-	$(BUILD)/deepprior convert $(BUILD)/demo/clean.npy --window 0.5,1 -o $(BUILD)/demo/clean.png --force
+	$(BUILD)/deepprior convert $(BUILD)/demo/clean.npy --window 0.5,1.2 -o $(BUILD)/demo/clean.png --force
 	@echo "The image is $(BUILD)/demo/clean.png; the report is $(BUILD)/demo/report.html"
 
 test-c lint bench: override CMAKE_FLAGS += -DDP_BUILD_TESTS=ON
