@@ -104,6 +104,7 @@ function transformRows([real, imaginary], side) {
 }
 
 // [cycles per pixel, power] in rings. White noise of deviation s gives s squared throughout.
+// The two lowest rings are left out, as detrending takes power from them.
 function powerSpectrum(patches, side) {
   const rings = Array.from({ length: side / 2 + 1 }, () => []);
   const fold = index => Math.min(index, side - index);
@@ -115,7 +116,7 @@ function powerSpectrum(patches, side) {
       rings[ring]?.push((a * a + imaginary[i] ** 2) / (side * side));
     });
   }
-  return rings.map((powers, ring) => [ring / side, mean(powers)]).slice(1);
+  return rings.map((powers, ring) => [ring / side, mean(powers)]).slice(2);
 }
 
 function measureNoise(view, hounsfield) {

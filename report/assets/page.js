@@ -153,7 +153,8 @@ function showCurves() {
   const loss = column(data.curve, 1), logarithmic = loss.every(point => point[1] > 0);
   plot("loss", { loss: logarithmic ? loss.map(([step, value]) => [step, Math.log10(value)]) : loss },
     "step", logarithmic ? "log₁₀ of the loss" : "loss");
-  plot("psnr", { raw: column(data.curve, 2), averaged: column(data.curve, 3) }, "step", "dB");
+  const averaged = data.curve.some(row => row[2] !== row[3]);
+  plot("psnr", { raw: column(data.curve, 2), averaged: averaged ? column(data.curve, 3) : [] }, "step", "dB");
   plot("profile", { "removed (RMS)": column(data.profile, 1), "mean shift": column(data.profile, 2) },
     "slice", unit || "value");
 }
