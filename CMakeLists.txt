@@ -19,6 +19,8 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -Wshadow -Wvla -fno-math-errno -fno-trapping-math)
+# Whether a loop vectorises depends on the target and the sanitizers; it is no fault.
+add_compile_options($<$<C_COMPILER_ID:Clang>:-Wno-pass-failed>)
 if(DP_WERROR)
   add_compile_options(-Werror)
 endif()

@@ -11,8 +11,9 @@ for job in "$@"; do
     test) more="libcmocka-dev dcm2niix dicom3tools" ;;
     browser) more=$(grep -qx ID=debian /etc/os-release && echo chromium || :) ;; # a snap on Ubuntu
     deb) more="dpkg-dev file" ;;
+    slurm) more="munge slurm-client slurmctld slurmd" ;;
     lint) more="clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev libomp-dev" ;;
-    *) echo "usage: $0 build|python|test|browser|deb|lint..." >&2 && exit 2 ;;
+    *) echo "usage: $0 build|python|test|browser|deb|slurm|lint..." >&2 && exit 2 ;;
     esac
     packages="$packages $more"
 done
