@@ -13,16 +13,25 @@ enum {
     UNSCORED = 2, /* the rim of a crop that sees too little to count */
     LARGEST_CROP = 48,
 };
-enum { KEY_SPOT, KEY_TURN, KEY_WARP, KEY_DROP, KEY_NOISE };
+enum { KEY_SPOT, KEY_TURN, KEY_WHETHER, KEY_WARP, KEY_DROP, KEY_NOISE };
 
-static const float PROBE = 0.5F;
-static const float PAIR_WEIGHT = 0.4F;
-static const float MOST_SHRINKING = 0.7F;
+/* In the loss, where a taught crop's own slice has 1. */
+static const float PAIR_WEIGHT = 0.3F;
 static const float NEIGHBOUR_WEIGHT = 0.1F;
 
-static const float WPOW = 0;
-static const float PLAIN = 0.4F;
-static const float TN = 1;
+/* Shrinking gives the teacher back the fine detail that denoising took from it. */
+static const float MOST_SHRINKING = 0.7F;
+
+typedef struct manner {
+    float probe;    /* the a of recorruption */
+    float warped;   /* share of the taught crops */
+    float strength; /* of their noise */
+} manner;
+
+/* Coloured noise marks a reconstructed scan. That has one resolution, which shrinking falsifies,
+ * and streaks that the smooth map of levels reads too low. */
+static const manner FOR_WHITE = {0.5F, 0.7F, 1}, FOR_COLOURED = {0.8F, 0, 1.1F};
+
 typedef struct example {
     const dp_batch *batch;
     const dp_sample *sample;
@@ -77,10 +86,7 @@ static void warp_teacher(example *e) {
     uint64_t key = dp_random(e->key, KEY_WARP);
     float angle = 2 * (float)DP_PI * dp_uniform(key, 0);
     float reach = 1 / (1 - (1 - MOST_SHRINKING) * dp_uniform(key, 1));
-    if (dp_uniform(key, 2) < PLAIN) {
-        angle = 0;
-        reach = 1;
-    }
+
     float cosine = reach * cosf(angle), sine = reach * sinf(angle);
     int side = e->patch->side, channels = e->patch->channels;
     float half = (float)(side - 1) / 2;
@@ -149,8 +155,6 @@ static void submit(const example *e, int slot, float asked, float answer, float 
                 bool scored = dp_min(x, y) >= UNSCORED && dp_max(x, y) < side - UNSCORED;
                 target[i] = isnan(wanted) ? 0 : wanted;
                 weights[i] = scored && !isnan(wanted) ? share : 0;
-                if (WPOW)
-                    weights[i] *= powf(patch->units[p] / sheet->sigma, WPOW);
             }
     }
 
@@ -171,21 +175,27 @@ static void draw_example(void *context, int task, int thread) {
     e.key = dp_random(batch->key, task);
     dp_spot spot = dp_pool_pick(batch->pool, dp_random(e.key, KEY_SPOT));
     e.sample = spot.sample;
-    dp_window place = spot.sample->sheet.place;
+    dp_sheet sheet = spot.sample->sheet;
+    dp_window place = sheet.place;
     int side = e.patch->side;
     e.window = (dp_window){place_crop(spot.y, side, place.top, place.height),
                            place_crop(spot.x, side, place.left, place.width), side, side};
-    dp_sheet_gather(&spot.sample->sheet, e.window, e.source);
-    if (task >= batch->pairs)
+    dp_sheet_gather(&sheet, e.window, e.source);
+    manner way = dp_noise_summarize(sheet.noise).coloured ? FOR_COLOURED : FOR_WHITE;
+    if (task >= batch->pairs && dp_uniform(e.key, KEY_WHETHER) < way.warped) {
         warp_teacher(&e);
-    if (spot.sample->sheet.stacked)
+    } else if (task >= batch->pairs) {
+        dp_sheet_point_at(&sheet, spot.sample->teacher);
+        dp_sheet_gather(&sheet, e.window, e.source);
+    }
+    if (sheet.stacked)
         drop_neighbours(&e);
     draw_noise(&e);
     if (task < batch->pairs) {
-        submit(&e, 2 * task, PROBE, -1 / PROBE, PAIR_WEIGHT);
-        submit(&e, 2 * task + 1, -PROBE, 1 / PROBE, PAIR_WEIGHT);
+        submit(&e, 2 * task, way.probe, -1 / way.probe, PAIR_WEIGHT);
+        submit(&e, 2 * task + 1, -way.probe, 1 / way.probe, PAIR_WEIGHT);
     } else {
-        submit(&e, batch->pairs + task, TN, 0, 1);
+        submit(&e, batch->pairs + task, way.strength, 0, 1);
     }
 }
 

@@ -23,8 +23,12 @@ enum {
 /* Beyond this much contrast in a group, in variances, floats cannot invert its matrix. */
 static const float MOST_CONTRAST = 1e4F;
 
-static const float LAM = 1;
+/* This stage's share in the result. */
 static const float BLEND = 0.4F;
+
+/* Noise that is crowded into a few frequencies hides a patch as well as this much more would. */
+static const float COLOURED_VARIANCE = 3;
+
 /* Brightness, in units of the sheet's typical noise. */
 typedef struct worker {
     float colours[SIDE * SIDE * 3];
@@ -223,11 +227,10 @@ static void run_block(void *context, int task, int thread) {
         }
 }
 
-/* Noise that is crowded into a few frequencies hides a patch better than white noise does. */
 static float assumed_variance(const dp_sheet *sheet) {
     dp_noise_summary noise = dp_noise_summarize(sheet->noise);
     float brightness = sheet->channels == 1 ? 1 : (1 + 2 * noise.channel_correlation) / 3;
-    return AREA * brightness * LAM;
+    return AREA * brightness * (noise.coloured ? COLOURED_VARIANCE : 1);
 }
 
 void dp_nonlocal_run(dp_nonlocal *n, const dp_sheet *sheet, float *estimate, int round) {

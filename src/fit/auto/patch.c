@@ -7,12 +7,11 @@
 #include <math.h>
 #include <string.h>
 
-/* In units of the noise. */
+/* The bounds are in deviations of the noise. */
 static const float DETAIL_BOUND = 12;
 static const float MEAN_BOUND = 40;
-static const float MEAN_GAIN = 0.1F;
+static const float MEAN_GAIN = 0.2F;
 
-static const float GAMMA = 0.5F;
 bool dp_patch_allocate(dp_patch *patch, int side, int channels) {
     size_t values = (size_t)side * side * channels;
     *patch = (dp_patch){side, channels, .pixels = dp_alloc(values, 6 * sizeof(float))};
@@ -48,24 +47,27 @@ static inline void encode_values(const dp_patch *patch, const dp_sheet *sheet, i
     const float *restrict pixels = patch->pixels, *restrict units = patch->units;
     float *restrict base = patch->base, *restrict features = patch->features;
     float centre = sheet->centre, mean_scale = 1 / sheet->scale;
-    float db = DETAIL_BOUND, mb = MEAN_BOUND, mg = MEAN_GAIN;
+
     ptrdiff_t count = (ptrdiff_t)patch->side * patch->side;
 #pragma omp simd
     for (ptrdiff_t p = 0; p < count; p++)
         for (ptrdiff_t i = p * channels; i < (p + 1) * channels; i++) {
-            float detail = squash((pixels[i] - base[i]) / units[p], db);
+            float detail = squash((pixels[i] - base[i]) / units[p], DETAIL_BOUND);
             features[DP_SMALL_FEATURES * i] = detail;
-            features[DP_SMALL_FEATURES * i + 1] = mg * squash((base[i] - centre) * mean_scale, mb);
+            features[DP_SMALL_FEATURES * i + 1] =
+                MEAN_GAIN * squash((base[i] - centre) * mean_scale, MEAN_BOUND);
             base[i] = pixels[i] - units[p] * detail;
         }
 }
 
 void dp_patch_encode(dp_patch *patch, const dp_sheet *sheet, dp_window window) {
     dp_noise_levels(sheet->noise, window, dp_patch_signal(patch, sheet), patch->units);
+    /* Halfway from the typical level to the local one, so that the network learns to read the level
+     * for itself, and copes where the map is wrong. */
     float sigma = sheet->sigma, least = 0.01F * sigma;
     for (int i = 0; i < patch->side * patch->side; i++) {
         float level = patch->units[i] > least ? patch->units[i] : least;
-        patch->units[i] = GAMMA == 0 ? sigma : GAMMA == 1 ? level : sigma * sqrtf(level / sigma);
+        patch->units[i] = sigma * sqrtf(level / sigma);
     }
     if (patch->channels == 1)
         encode_values(patch, sheet, 1);

@@ -4,8 +4,8 @@
 
 static const dp_recipe RECIPES[] = {
     [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 32, 1, 6, 0.014F, 0.01F, 0.1F, 6, 4, false},
-    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.012F, 0.01F, 0.1F, 12, 8, true},
-    [DP_EFFORT_BEST] = {{48, 64, 64}, 8000, 32, 2, 8, 0.008F, 0.005F, 0.1F, 24, 8, true},
+    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.01F, 0.01F, 0.1F, 12, 8, true},
+    [DP_EFFORT_BEST] = {{32, 48, 64}, 9000, 32, 1, 6, 0.006F, 0.005F, 0.05F, 24, 8, true},
 };
 
 /* The recipes are for one slice of this many pixels. */

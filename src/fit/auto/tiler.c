@@ -125,9 +125,8 @@ static void store(const dp_patch *patch, const dp_pass *pass, dp_window core) {
                 int i = p * patch->channels + c;
                 float change = patch->base[i] - patch->pixels[i] + unit * share * patch->scratch[i];
                 change = change > limit ? limit : change;
-                float value = patch->pixels[i] + (change < -limit ? -limit : change);
-                float *out = &pass->result[(start + x) * pass->channels + c];
-                *out = pass->memory > 0 ? value + pass->memory * (*out - value) : value;
+                change = change < -limit ? -limit : change;
+                pass->result[(start + x) * pass->channels + c] = patch->pixels[i] + change;
             }
         }
     }

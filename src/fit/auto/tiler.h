@@ -12,7 +12,7 @@ typedef struct dp_pass {
     int first_orientation, orientations;
     int channels;  /* how many of the sheet's to keep */
     float *result; /* as large as the sheet */
-    float memory;  /* the share of what `result` holds that stays in it */
+
 } dp_pass;
 
 /* For sheets as large as the scan's slices, or smaller. */

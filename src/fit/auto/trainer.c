@@ -6,12 +6,11 @@
 
 #include <math.h>
 
-enum { WARM_UP_STEPS = 20 };
+enum { WARM_UP_STEPS = 20, TEACHER_ORIENTATIONS = 2 };
 
-static const float TORI = 2;
-static const float TMEM = 0;
+/* The share of the steps over which the rates fall. */
 static const float DECAY = 0.6F;
-static const float MOMENTUM = 0.9F;
+
 dp_status dp_trainer_open(dp_trainer *trainer, const dp_recipe *recipe, const dp_small_shape *shape,
                           dp_slices *slices, dp_error *error) {
     *trainer = (dp_trainer){.recipe = *recipe, .seed = slices->options->seed};
@@ -50,11 +49,10 @@ static void renew_teacher(dp_trainer *trainer, dp_tiler *tiler) {
     for (int i = 0; i < trainer->pool.count; i++) {
         const dp_sample *sample = &trainer->pool.samples[i];
         dp_pass pass = {.sheet = &sample->sheet,
-                        .first_orientation = trainer->lessons * (int)TORI,
-                        .orientations = (int)TORI,
+                        .first_orientation = trainer->lessons * TEACHER_ORIENTATIONS,
+                        .orientations = TEACHER_ORIENTATIONS,
                         .channels = sample->sheet.channels,
-                        .result = sample->teacher,
-                        .memory = trainer->lessons ? TMEM : 0};
+                        .result = sample->teacher};
         dp_tiler_run(tiler, &pass, 0, dp_tiler_count(tiler, &sample->sheet));
     }
     trainer->lessons++;
@@ -78,7 +76,7 @@ bool dp_trainer_step(dp_trainer *trainer, dp_tiler *tiler) {
     dp_step step = {.number = trainer->steps,
                     .learning_rate = pace * recipe->adam_rate,
                     .muon_rate = pace * recipe->muon_rate,
-                    .muon_momentum = MOMENTUM,
+                    .muon_momentum = 0.9F,
                     .beta1 = 0.9F,
                     .beta2 = 0.99F,
                     .epsilon = 1e-8F,
