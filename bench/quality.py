@@ -128,15 +128,49 @@ def kinds(data: Path) -> Iterator[Case]:
             yield natural(f"{name} {kind}", noisy, truth, float((noisy - truth).std()))
 
 
+def ct_noise(shape: tuple[int, ...]) -> Array:
+    """Of deviation 1, with back-projection's spectrum, and independent from slice to slice."""
+    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(shape[-1]), np.fft.fftfreq(shape[-2])))
+    gain = np.sqrt(frequency) * np.exp(-((frequency / 0.35) ** 2))
+    noise = np.fft.ifft2(np.fft.fft2(np.random.default_rng(0).normal(size=shape)) * gain).real
+    return np.asarray(noise / noise.std())
+
+
+def volume_case(name: str, spacing: int) -> Case:
+    rng, picks = np.random.default_rng(7), [4, 12, 20]
+    z, y, x = np.mgrid[: 24 * spacing : spacing, -128:128, -128:128]
+    body = np.hypot(y / 100, x / 118) < 1
+    truth = np.where(body, 40.0, -1000.0)
+    for _ in range(60 + 72 * spacing):
+        centre = rng.uniform((-10, -80, -80), (24 * spacing + 10, 80, 80))
+        radii = np.exp(rng.uniform(0.5, 3.2)) * rng.uniform(0.6, 1.4, 3)
+        reach = sum(((a - c) / r) ** 2 for a, c, r in zip((z, y, x), centre, radii, strict=True))
+        truth[body & (reach < 1)] = rng.choice([-100, 0, 20, 65, 100, 160, 540])
+    truth = ndimage.gaussian_filter(truth, (0.5 / spacing, 0.8, 0.8))
+    noisy = truth + ct_noise(truth.shape) * np.linspace(20, 35, 24)[:, None, None]
+
+    def score(whole: Array, *slices: Array) -> Scores:
+        shared, apart = (
+            psnr(result[body[picks]], truth[picks][body[picks]], -160, 240)
+            for result in (whole[picks], np.stack(slices))
+        )
+        return {"PSNR": shared, "PSNR with a fit for each slice": apart}
+
+    return Case(name, [noisy, *noisy[picks]], score, 27)
+
+
+def volumes(_: Path) -> Iterator[Case]:
+    """Ellipsoids in 24 slices, whose noise grows from 20 to 35 HU. For deepprior's methods only."""
+    yield volume_case("thin", 1)
+    yield volume_case("thick", 6)
+
+
 def edges(_: Path) -> Iterator[Case]:
     """Discs whose edges rise from 10% to 90% in 2.05 pixels, under 20 HU of CT-like noise."""
     y, x = np.mgrid[:256, :256]
     radius = np.hypot(y % 64 - 31.5, x % 64 - 31.5)
     contrasts = np.array([25, 100, 1000, 25])[(y // 64 + x // 64) % 4]
     truth = contrasts * special.ndtr((16 - radius) / 0.8)
-    frequency = np.hypot(*np.meshgrid(np.fft.fftfreq(256), np.fft.fftfreq(256)))
-    gain = np.sqrt(frequency) * np.exp(-((frequency / 0.35) ** 2))
-    noise = np.fft.ifft2(np.fft.fft2(np.random.default_rng(0).normal(size=truth.shape)) * gain).real
 
     def profile(r: Array, width: float, step: float, floor: float) -> Array:
         return np.asarray(floor + step * special.ndtr((16 - r) * 2.563 / width))
@@ -149,7 +183,7 @@ def edges(_: Path) -> Iterator[Case]:
             scores[f"edge at {contrast} HU, pixels"] = fit[0][0]
         return scores
 
-    yield Case("discs", [truth + 20 * noise / noise.std()], score, 20)
+    yield Case("discs", [truth + 20 * ct_noise(truth.shape)], score, 20)
 
 
 SUITES = {
@@ -161,6 +195,7 @@ SUITES = {
     "colour": gaussian("cbm3d9", "RGB", 25, known=True),
     "kinds": kinds,
     "edges": edges,
+    "volumes": volumes,
 }
 
 

@@ -5,7 +5,6 @@
 #include "base/parallel.h"
 #include "fit/auto/means.h"
 #include "fit/auto/nonlocal.h"
-#include "fit/auto/patch.h"
 #include "fit/auto/trainer.h"
 #include "fit/method.h"
 #include "image/metrics.h"
@@ -71,6 +70,13 @@ static dp_status adopt_model(auto_state *s, dp_error *error) {
     return status;
 }
 
+/* Counts the work in passes of the network over one pixel. */
+static double share_of_fit(const dp_recipe *recipe, const dp_scan *scan, bool stacked) {
+    double fit = 3.5 * recipe->steps * DP_CROPS * DP_CROP_SIDE * DP_CROP_SIDE;
+    double passes = 1.4 * recipe->orientations + (recipe->nonlocal && !stacked ? 8 : 0);
+    return fit / (fit + passes * scan->slices * scan->height * scan->width);
+}
+
 static dp_status prepare_fit(auto_state *s, dp_error *error) {
     dp_model *model = &s->model;
     model->shape.channels = s->job->scan.channels;
@@ -91,14 +97,9 @@ static dp_status prepare_fit(auto_state *s, dp_error *error) {
     if (!model->parameters)
         return dp_fail_memory(error);
 
-    const dp_recipe *r = &s->recipe;
-    const dp_scan *scan = &s->job->scan;
-    double fit = 3.0 * r->steps * (2 * r->pairs + r->taught) * r->crop * r->crop;
-    double use = (double)scan->slices * scan->height * scan->width *
-                 (1.2 * r->orientations + (r->nonlocal && !model->stacked ? 8 : 1));
-    s->fit_share = fit / (fit + use);
+    s->fit_share = share_of_fit(&s->recipe, &s->job->scan, model->stacked);
     s->fitting = true;
-    return dp_trainer_open(&s->trainer, r, &model->shape, &s->slices, error);
+    return dp_trainer_open(&s->trainer, &s->recipe, &model->shape, &s->slices, error);
 }
 
 static dp_status prepare(auto_state *s, dp_error *error) {

@@ -11,7 +11,7 @@
 enum {
     OVERHANG = 4, /* how far a crop may leave the sheet, so that borders are learnt too */
     UNSCORED = 2, /* the rim of a crop that sees too little to count */
-    LARGEST_CROP = 48,
+    TAUGHT_CROPS = 6,
 };
 enum { KEY_SPOT, KEY_TURN, KEY_WHETHER, KEY_WARP, KEY_DROP, KEY_NOISE };
 
@@ -38,7 +38,7 @@ typedef struct example {
     dp_patch *patch;
     dp_window window;
     uint64_t key;
-    float source[LARGEST_CROP * LARGEST_CROP * 3], noise[LARGEST_CROP * LARGEST_CROP * 3];
+    float source[DP_CROP_SIDE * DP_CROP_SIDE * 3], noise[DP_CROP_SIDE * DP_CROP_SIDE * 3];
 } example;
 
 static int place_crop(int centre, int side, int start, int length) {
@@ -143,8 +143,8 @@ static void submit(const example *e, int slot, float asked, float answer, float 
     dp_patch_encode(patch, sheet, e->window);
 
     float *target = patch->base, *weights = patch->scratch;
-    int crops = 2 * e->batch->pairs + e->batch->taught;
-    weight *= 2 / (float)(crops * values);
+
+    weight *= 2 / (float)(DP_CROPS * values);
     memset(weights, 0, sizeof(float) * values);
     for (int c = 0; c < channels; c++) {
         float share = c < dp_own_channels(sheet) ? weight : NEIGHBOUR_WEIGHT * weight;
@@ -167,6 +167,11 @@ static void submit(const example *e, int slot, float asked, float answer, float 
     dp_copy_turned(weights, side, channels, orientation, engine->loss_weights + start);
 }
 
+static int pair_count(const dp_batch *batch) {
+    return (DP_CROPS - (batch->teaching ? TAUGHT_CROPS : 0)) / 2;
+}
+
+/* The pairs come first. */
 static void draw_example(void *context, int task, int thread) {
     const dp_batch *batch = context;
     example e; /* not zeroed: it is large */
@@ -182,23 +187,23 @@ static void draw_example(void *context, int task, int thread) {
                            place_crop(spot.x, side, place.left, place.width), side, side};
     dp_sheet_gather(&sheet, e.window, e.source);
     manner way = dp_noise_summarize(sheet.noise).coloured ? FOR_COLOURED : FOR_WHITE;
-    if (task >= batch->pairs && dp_uniform(e.key, KEY_WHETHER) < way.warped) {
+    if (task >= pair_count(batch) && dp_uniform(e.key, KEY_WHETHER) < way.warped) {
         warp_teacher(&e);
-    } else if (task >= batch->pairs) {
+    } else if (task >= pair_count(batch)) {
         dp_sheet_point_at(&sheet, spot.sample->teacher);
         dp_sheet_gather(&sheet, e.window, e.source);
     }
     if (sheet.stacked)
         drop_neighbours(&e);
     draw_noise(&e);
-    if (task < batch->pairs) {
+    if (task < pair_count(batch)) {
         submit(&e, 2 * task, way.probe, -1 / way.probe, PAIR_WEIGHT);
         submit(&e, 2 * task + 1, -way.probe, 1 / way.probe, PAIR_WEIGHT);
     } else {
-        submit(&e, batch->pairs + task, way.strength, 0, 1);
+        submit(&e, pair_count(batch) + task, way.strength, 0, 1);
     }
 }
 
 void dp_batch_draw(dp_batch *batch) {
-    dp_parallel_for(batch->engine->threads, batch->pairs + batch->taught, draw_example, batch);
+    dp_parallel_for(batch->engine->threads, DP_CROPS - pair_count(batch), draw_example, batch);
 }

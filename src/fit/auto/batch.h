@@ -11,11 +11,13 @@
 #include "fit/auto/patch.h"
 #include "fit/auto/pool.h"
 
+enum { DP_CROP_SIDE = 32, DP_CROPS = 8 };
+
 typedef struct dp_batch {
     const dp_pool *pool;
     dp_engine *engine;
     dp_patch *patches; /* one for each of the engine's threads */
-    int pairs, taught;
+    bool teaching;     /* whether the samples have a teacher yet */
     uint64_t key;
 } dp_batch;
 

@@ -3,9 +3,10 @@
 #include <math.h>
 
 static const dp_recipe RECIPES[] = {
-    [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 32, 1, 6, 0.014F, 0.01F, 0.1F, 6, 4, false},
-    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 32, 1, 6, 0.01F, 0.01F, 0.1F, 12, 8, true},
-    [DP_EFFORT_BEST] = {{32, 48, 64}, 9000, 32, 1, 6, 0.006F, 0.005F, 0.05F, 24, 8, true},
+    /* widths, steps, the two rates, teaching from, lessons, orientations, non-local */
+    [DP_EFFORT_FAST] = {{16, 32, 48}, 1500, 0.014F, 0.01F, 0.1F, 6, 4, false},
+    [DP_EFFORT_NORMAL] = {{32, 32, 48}, 3000, 0.01F, 0.01F, 0.1F, 12, 8, true},
+    [DP_EFFORT_BEST] = {{32, 48, 64}, 9000, 0.006F, 0.005F, 0.05F, 24, 8, true},
 };
 
 /* The recipes are for one slice of this many pixels. */
@@ -18,8 +19,10 @@ dp_recipe dp_choose_recipe(const dp_options *options, const dp_scan *scan) {
     /* A small image is learnt sooner; a large scan repays a longer fit. */
     double length = size < 1 ? fmin(2 * sqrt(size), 1) : pow(size, 0.2);
     recipe.steps = (int)(recipe.steps * fmin(fmax(length, 0.1), 2));
+    /* On many slices these refinements would take most of the time, for hundredths of a decibel. */
     if (size > 16 && options->effort != DP_EFFORT_BEST) {
-        recipe.orientations /= 2;
+        recipe.lessons /= 2;
+        recipe.orientations /= size > 64 ? 4 : 2;
         recipe.nonlocal = false;
     }
 

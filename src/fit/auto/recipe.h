@@ -6,8 +6,6 @@
 typedef struct dp_recipe {
     int widths[DP_SMALL_LEVELS];
     int steps;
-    int crop;          /* side */
-    int pairs, taught; /* crops in a step: twice the first, plus the second */
     float muon_rate, adam_rate;
     float teaching_from; /* share of the steps before there is a teacher */
     int lessons;         /* how often the teacher is made anew */

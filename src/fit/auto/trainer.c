@@ -17,7 +17,7 @@ dp_status dp_trainer_open(dp_trainer *trainer, const dp_recipe *recipe, const dp
     dp_batch *batch = &trainer->batch;
     batch->pool = &trainer->pool;
     dp_graph graph;
-    dp_small_network(&graph, shape, 2 * recipe->pairs + recipe->taught, recipe->crop);
+    dp_small_network(&graph, shape, DP_CROPS, DP_CROP_SIDE);
     dp_status status =
         dp_engine_create(&graph, DP_FOR_TRAINING, &slices->options->compute, &batch->engine, error);
     if (status)
@@ -28,7 +28,7 @@ dp_status dp_trainer_open(dp_trainer *trainer, const dp_recipe *recipe, const dp
     if (!batch->patches)
         return dp_fail_memory(error);
     for (int i = 0; i < batch->engine->threads; i++)
-        if (!dp_patch_allocate(&batch->patches[i], recipe->crop, shape->channels))
+        if (!dp_patch_allocate(&batch->patches[i], DP_CROP_SIDE, shape->channels))
             return dp_fail_memory(error);
     return dp_pool_fill(&trainer->pool, slices, error);
 }
@@ -67,8 +67,7 @@ bool dp_trainer_step(dp_trainer *trainer, dp_tiler *tiler) {
         renew_teacher(trainer, tiler);
 
     dp_batch *batch = &trainer->batch;
-    batch->taught = trainer->lessons ? recipe->taught : 0;
-    batch->pairs = recipe->pairs + (recipe->taught - batch->taught) / 2;
+    batch->teaching = trainer->lessons > 0;
     batch->key = dp_random(trainer->seed, ++trainer->steps);
     dp_batch_draw(batch);
 
