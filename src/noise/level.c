@@ -58,15 +58,29 @@ static void try_curve(const dp_survey *survey, dp_noise *noise, float *variances
     }
 }
 
+/* The misfit that a perfect map would leave. Streaks put the power in fewer bins, which scatter
+ * more. */
+static float chance_misfit(const dp_survey *survey, const dp_noise_kind *kind) {
+    float concentration = 0, total = 0, error = dp_gauge_error(survey, kind);
+    for (int i = 0; i < survey->count; i++) {
+        const dp_reading *reading = &survey->readings[i];
+        float weight = reading->trust * reading->trust;
+        for (int d = 0; d < DP_DIRECTIONS; d++)
+            concentration += weight * reading->directions[d] * reading->directions[d];
+        total += weight * DP_DIRECTIONS;
+    }
+    return error * error * (kind->streaky ? concentration / total : 1);
+}
+
 static void try_map(const dp_survey *survey, dp_noise *noise, float *variances) {
     float *fitted = survey->maps[3];
     dp_fit_map(survey, noise->weights, fitted);
-    float error = misfit(survey, fitted), chance = dp_gauge_error(survey, &noise->kind);
+    float error = misfit(survey, fitted);
     if (!(error < BETTER * misfit(survey, variances)))
         return;
     /* Noise's level is smooth. If patches scatter about the map far more than chance explains, it
      * has traced texture. */
-    float doubt = fminf(error / (chance * chance) - 2.3F, 1);
+    float doubt = fminf(error / chance_misfit(survey, &noise->kind) - 2.3F, 1);
     for (int i = 0; i < survey->count; i++) {
         bool doubted = doubt > 0 && fitted[i] > variances[i];
         variances[i] = fitted[i] * (doubted ? powf(variances[i] / fitted[i], doubt) : 1);

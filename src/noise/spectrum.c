@@ -133,14 +133,34 @@ static void adopt_rings(const dp_survey *survey, const float *rings, dp_noise_ki
     dp_take_readings(survey, kind);
 }
 
-/* In CT the quietest patches are air, so move on to all in the object that look like noise. */
+/* The variance over directions of a patch's neighbourhood: near 0 for most texture. */
+static float anisotropy(const dp_survey *survey, int patch) {
+    int neighbours[9], count = dp_survey_neighbours(survey, patch, neighbours);
+    float pooled[DP_DIRECTIONS] = {0}, variance = 0;
+    for (int k = 0; k < count; k++)
+        dp_add_scaled(pooled, survey->readings[neighbours[k]].directions, 1 / (float)count,
+                      DP_DIRECTIONS);
+    for (int d = 0; d < DP_DIRECTIONS; d++)
+        variance += (pooled[d] - 1) * (pooled[d] - 1) / DP_DIRECTIONS;
+    return variance;
+}
+
+/* In CT the quietest patches are air, so move on to all in the object that look like noise.
+ * Scanners smooth the noisiest rays, so strong Gaussian streaks may tilt further than the rest. */
 static void weigh_object(const dp_survey *survey, const float *object, float *weights) {
     for (int i = 0; i < survey->count; i++) {
         const dp_reading *reading = &survey->readings[i];
         weights[i] = 0;
-        if (reading->trust > 0)
-            weights[i] = object[i] * reading->trust / (reading->probe + reading->gauge) *
-                         dp_trust_in_tilt(reading->pooled_probe, reading->pooled_gauge);
+        if (reading->trust == 0)
+            continue;
+        float allowed = 1;
+        if (object[i] == 1 && fminf(reading->slope_normality, reading->normality) > 0.95F)
+            allowed = fminf(fmaxf(4 * anisotropy(survey, i), 1), 5);
+        float trust = allowed > 1 ? dp_trust_in_tilt(reading->probe / allowed, reading->gauge)
+                                  : reading->trust;
+        weights[i] = object[i] * trust *
+                     dp_trust_in_tilt(reading->pooled_probe / allowed, reading->pooled_gauge) /
+                     (reading->probe + reading->gauge);
     }
 }
 

@@ -108,6 +108,40 @@ static void ct_noise_is_weak_at_low_frequencies(void **state) {
     dp_noise_destroy(noise);
 }
 
+static void fine_texture_throughout_the_body_is_not_noise(void **state) {
+    (void)state;
+    draw_body(drawn);
+    for (int times = 2; times <= 8; times *= 2) {
+        make_blurred_noise(truth, 1, (float)times * (float)sqrt(covariance(ct_noise, CENTRE, 0)),
+                           5);
+        draw_ct(1);
+        for (int i = 0; i < AREA; i++)
+            pixels[i] += drawn[i] > -1000 ? truth[i] : 0;
+        dp_noise *noise = estimate(pixels, SIDE, SIDE, 1);
+        draw_noise(noise, 6, truth);
+        assert_at_most(deviation_ratio(truth, ct_noise, CENTRE), 1.15);
+        dp_noise_destroy(noise);
+    }
+}
+
+/* As across the shoulders, where a scanner smooths its noisiest rays. */
+static void streaks_may_be_smoother_than_the_noise_in_the_air(void **state) {
+    (void)state;
+    enum { LENGTH = 12 };
+    make_blurred_noise(drawn, 0.9, (float)sqrt(covariance(ct_noise, CENTRE, 0)) / 2, 7);
+    draw_body(pixels);
+    for (int i = 0; i < AREA; i++) {
+        truth[i] = ct_noise[i];
+        for (int k = 0; k < LENGTH && abs(i / SIDE - SIDE / 2) < 78; k++)
+            truth[i] += drawn[i + k] - drawn[i + k + SIDE]; /* the difference stands for the ramp */
+        pixels[i] += truth[i];
+    }
+    dp_noise *noise = estimate(pixels, SIDE, SIDE, 1);
+    draw_noise(noise, 8, drawn);
+    assert_near(deviation_ratio(drawn, truth, CENTRE), 0.95, 0.2);
+    dp_noise_destroy(noise);
+}
+
 static void a_slice_follows_its_own_level(void **state) {
     (void)state;
     draw_ct(2);
@@ -230,6 +264,8 @@ int main(void) {
         cmocka_unit_test(ct_with_metal_padding_and_clipped_air_reads_the_same),
         cmocka_unit_test(streaks_turn_across_the_image),
         cmocka_unit_test(ct_noise_is_weak_at_low_frequencies),
+        cmocka_unit_test(fine_texture_throughout_the_body_is_not_noise),
+        cmocka_unit_test(streaks_may_be_smoother_than_the_noise_in_the_air),
         cmocka_unit_test(a_slice_follows_its_own_level),
         cmocka_unit_test(neighbouring_slices_show_their_shared_noise),
         cmocka_unit_test(channels_share_noise_as_they_do_in_the_image),
