@@ -109,17 +109,28 @@ void dp_patch_load(const dp_image *image, int top, int left, int spacing, dp_pix
 
 /* Sets `blank`, the mean and the extremes. Returns whether every value is finite. */
 static bool measure_range(const dp_pixels *pixels, dp_patch *patch) {
-    float low = INFINITY, high = -INFINITY, sum = 0;
+    float lows[DP_PATCH], highs[DP_PATCH], sums[DP_PATCH] = {0}; /* by column, to vectorise */
     int finite = 0, at_low = 0, at_high = 0, count = pixels->channels * DP_PATCH_PIXELS;
-    for (int c = 0; c < pixels->channels; c++) {
-#pragma omp simd reduction(min : low) reduction(max : high) reduction(+ : sum, finite)
-        for (int i = 0; i < DP_PATCH_PIXELS; i++) {
-            float value = pixels->values[c][i];
-            low = value < low ? value : low;
-            high = value > high ? value : high;
-            sum += fabsf(value) < INFINITY ? value : 0;
+    for (int x = 0; x < DP_PATCH; x++) {
+        lows[x] = INFINITY;
+        highs[x] = -INFINITY;
+    }
+    for (int row = 0; row < pixels->channels * DP_PATCH; row++) {
+        const float *values = &pixels->values[row / DP_PATCH][row % DP_PATCH * DP_PATCH];
+#pragma omp simd reduction(+ : finite)
+        for (int x = 0; x < DP_PATCH; x++) {
+            float value = values[x];
+            lows[x] = value < lows[x] ? value : lows[x];
+            highs[x] = value > highs[x] ? value : highs[x];
+            sums[x] += fabsf(value) < INFINITY ? value : 0;
             finite += fabsf(value) < INFINITY;
         }
+    }
+    float low = INFINITY, high = -INFINITY, sum = 0;
+    for (int x = 0; x < DP_PATCH; x++) {
+        low = lows[x] < low ? lows[x] : low;
+        high = highs[x] > high ? highs[x] : high;
+        sum += sums[x];
     }
     for (int c = 0; c < pixels->channels; c++)
         for (int i = 0; i < DP_PATCH_PIXELS; i++) {

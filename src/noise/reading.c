@@ -17,8 +17,7 @@ void dp_make_bands(const dp_analyser *analyser, const dp_noise_kind *kind, dp_ba
         int ring = analyser->ring[bin];
         float count = analyser->count[bin];
         bands->gauge[bin] = kind->gauges[ring] ? count : 0;
-        /* Structure is strongest in the small inner rings, so they count for more than their size.
-         */
+        /* The small inner rings, where structure is strongest, count for more than their size. */
         bands->probe[bin] = (count - bands->gauge[bin]) / powf(analyser->ring_count[ring], 0.6F) *
                             (ring < end ? 1 : 0.3F);
         for (int d = 0; d < DP_DIRECTIONS; d++)
