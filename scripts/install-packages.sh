@@ -12,7 +12,7 @@ for job in "$@"; do
     browser) more=$(grep -qx ID=debian /etc/os-release && echo chromium || :) ;; # a snap on Ubuntu
     deb) more="dpkg-dev file" ;;
     slurm) more="munge slurm-client slurmctld slurmd" ;;
-    lint) more="clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev libomp-dev" ;;
+    lint) more="clang clang-format clang-tidy git libclang-rt-dev libcmocka-dev libomp-dev llvm" ;;
     *) echo "usage: $0 build|python|test|browser|deb|slurm|lint..." >&2 && exit 2 ;;
     esac
     packages="$packages $more"

@@ -7,6 +7,7 @@ foreach(source ${tests})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
   target_link_libraries(${name} deepprior_core ${CMOCKA})
   add_test(NAME ${name} COMMAND ${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT LSAN_OPTIONS=suppressions=leaks.supp)
 endforeach()
 
 target_link_options(test_allocation PRIVATE -Wl,--wrap=posix_memalign,--wrap=free)
