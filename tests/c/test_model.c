@@ -11,6 +11,8 @@ static dp_options fit_and_save(int slices, int channels) {
     make_scan(&a, slices, channels);
     void *model = NULL;
     assert_int_equal(run_scan(&a, &options, NULL, &model, &options.model_size, NULL), DP_OK);
+    if (!model)
+        abort();
     options.model = model;
     options.steps = 0;
     return options;
