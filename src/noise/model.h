@@ -61,6 +61,7 @@ struct dp_noise {
 void dp_find_object(const dp_survey *survey, float *weights);
 void dp_find_limits(const dp_survey *survey, float limits[2]);
 bool dp_has_clean_shading(const dp_survey *survey, float sigma);
+bool dp_repeats_along_edges(const dp_survey *survey, float sigma);
 bool dp_looks_drawn(const dp_survey *survey);
 
 /* colour.c */

@@ -131,3 +131,38 @@ bool dp_looks_drawn(const dp_survey *survey) {
     float share = (float)survey->usable / (float)(survey->count - survey->blank);
     return share < 0.5F && dp_survey_quantile(survey, normality, 0.75F) < 1 - 0.3F * share;
 }
+
+typedef struct step_counts {
+    int all, zero, small;
+} step_counts;
+
+/* Of the steps between neighbours, where neither is at one of the patch's extremes. */
+static void count_steps(const dp_survey *survey, int patch, float small, step_counts *counts) {
+    dp_pixels pixels;
+    dp_survey_load(survey, survey->image, patch, &pixels);
+    const float *values = pixels.values[0], *extreme = survey->patches[patch].extreme;
+    float steps[2 * DP_PATCH_PIXELS], least = INFINITY;
+    int count = 0;
+    for (int i = 0; i < DP_PATCH_PIXELS - DP_PATCH; i++)
+        for (int down = i % DP_PATCH == DP_PATCH - 1; down < 2; down++) {
+            float a = values[i], b = values[i + (down ? DP_PATCH : 1)];
+            least = a == b ? least : fminf(least, fabsf(a - b));
+            if (fminf(a, b) > extreme[0] && fmaxf(a, b) < extreme[1])
+                steps[count++] = fabsf(a - b);
+        }
+    for (int i = 0; i < count; i++) {
+        counts->zero += steps[i] == 0;
+        counts->small += steps[i] > 0 && steps[i] <= fmaxf(small, 1.5F * least);
+    }
+    counts->all += count;
+}
+
+/* A drawn edge, even a smoothed one, repeats its exact value along its length. In noise, equal
+ * neighbours are no more common than nearly equal ones. */
+bool dp_repeats_along_edges(const dp_survey *survey, float sigma) {
+    step_counts counts = {0};
+    for (int i = 0; i < survey->count; i += (survey->count / 128) | 1)
+        if (survey->patches[i].usable)
+            count_steps(survey, i, 0.03F * sigma, &counts);
+    return 20 * counts.zero > counts.all && counts.zero > 2 * counts.small;
+}

@@ -45,6 +45,27 @@ static void bar_codes_have_no_noise(void **state) {
     }
 }
 
+static float module_between(float y, float x) {
+    float sum = 0;
+    for (int corner = 0; corner < 4; corner++) {
+        int row = (int)y + corner / 2, column = (int)x + corner % 2;
+        float share = (1 - fabsf(y - (float)row)) * (1 - fabsf(x - (float)column));
+        sum += share * (float)(dp_random(row, column) & 1);
+    }
+    return roundf(255 * sum);
+}
+
+static void resized_bar_codes_have_no_noise(void **state) {
+    (void)state;
+    const float modules[] = {1.7F, 2.5F, 3.3F, 5};
+    for (int k = 0; k < DP_COUNT(modules); k++) {
+        for (int y = 0; y < SIDE; y++)
+            for (int x = 0; x < SIDE; x++)
+                pixels[y * SIDE + x] = module_between((float)y / modules[k], (float)x / modules[k]);
+        assert_at_most(loudest(pixels, SIDE, SIDE), 0.01);
+    }
+}
+
 static void padding_and_nan_take_no_part(void **state) {
     (void)state;
     const float fillers[] = {0, 100, -3024, NAN, INFINITY, -FLT_MAX};
@@ -213,6 +234,7 @@ int main(void) {
         cmocka_unit_test(stripes_and_grass_are_not_noise),
         cmocka_unit_test(clean_pictures_read_next_to_nothing),
         cmocka_unit_test(bar_codes_have_no_noise),
+        cmocka_unit_test(resized_bar_codes_have_no_noise),
         cmocka_unit_test(padding_and_nan_take_no_part),
         cmocka_unit_test(small_crops_do_not_read_high),
         cmocka_unit_test(a_crop_of_texture_alone_reads_low),
