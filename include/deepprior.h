@@ -73,7 +73,7 @@ DP_API dp_scan dp_stack_scan(dp_stack *stack);
 
 /* ---- Denoising ---- */
 
-typedef enum dp_method { DP_METHOD_AUTO, DP_METHOD_PAPER } dp_method;
+typedef enum dp_method { DP_METHOD_AUTO, DP_METHOD_PAPER, DP_METHOD_FBP } dp_method;
 typedef enum dp_effort { DP_EFFORT_NORMAL, DP_EFFORT_FAST, DP_EFFORT_BEST } dp_effort;
 typedef enum dp_stop { DP_STOP_AUTO, DP_STOP_TRUTH, DP_STOP_NONE } dp_stop;
 typedef enum dp_device { DP_DEVICE_AUTO, DP_DEVICE_CPU, DP_DEVICE_CUDA } dp_device;
@@ -109,6 +109,9 @@ typedef struct dp_options {
     int init; /* four digits from 1 to 4, such as 4431 */
     dp_stop stop;
     double average; /* weight of the output's moving average; 0: the raw output */
+    /* Weight of a total-variation term; negative: the method's default, which here is 0. For an
+     * inverse problem, a multiple of the weight that the fit finds. */
+    double tv;
 } dp_options;
 
 DP_API dp_options dp_default_options(void);
@@ -215,6 +218,84 @@ DP_API dp_status dp_sweep_create(const dp_sweep_image *images, int count,
 DP_API dp_status dp_sweep_step(dp_sweep *sweep, dp_progress *progress, dp_error *error);
 
 DP_API void dp_sweep_destroy(dp_sweep *sweep);
+
+/* ---- Inverse problems ---- */
+
+typedef enum dp_operator_kind {
+    DP_OPERATOR_CUSTOM,
+    DP_OPERATOR_MASK,
+    DP_OPERATOR_DOWNSAMPLE,
+    DP_OPERATOR_BLUR,
+    DP_OPERATOR_RADON,
+} dp_operator_kind;
+
+/* A linear map from one channel of an image to its measurements. For your own, fill in the shapes
+ * and the functions, and zero the rest. Use an operator from one thread at a time. */
+typedef struct dp_operator {
+    int height, width, data_height, data_width;
+    /* Each overwrites its output. `adjoint` is the exact transpose of `forward`. */
+    void (*forward)(void *context, const float *image, float *data);
+    void (*adjoint)(void *context, const float *data, float *image);
+    void *context;
+    int margin; /* pixels at each edge of the image that are fitted, but cut from the result */
+    dp_operator_kind kind;
+} dp_operator;
+
+/* The makers below copy what they are given. `compute` may be NULL. */
+
+/* Keeps the pixels where some channel of `mask` is not zero. */
+DP_API dp_status dp_mask_operator(const dp_image *mask, dp_operator *made, dp_error *error);
+
+/* Shrinks an image `factor` times to this size, with Lanczos' kernel of three lobes. */
+DP_API dp_status dp_downsample_operator(int data_height, int data_width, int factor,
+                                        const dp_compute *compute, dp_operator *made,
+                                        dp_error *error);
+
+/* Convolves with the grey `psf`, scaled to a sum of 1, whose centre is at height / 2, width / 2.
+ * The image has a margin for what the blur brings in from outside the frame. */
+DP_API dp_status dp_blur_operator(int data_height, int data_width, const dp_image *psf,
+                                  const dp_compute *compute, dp_operator *made, dp_error *error);
+
+/* The same for a Gaussian of this standard deviation, in pixels. */
+DP_API dp_status dp_gaussian_blur_operator(int data_height, int data_width, double deviation,
+                                           const dp_compute *compute, dp_operator *made,
+                                           dp_error *error);
+
+/* Lengths are in the image's pixels. The axis of rotation is at pixel height / 2, width / 2. */
+typedef struct dp_beam {
+    int views, detectors;
+    const double *angles;   /* one a view, in degrees; NULL: evenly over the arc, from 0 */
+    double arc;             /* 0: 180 degrees for parallel rays, 360 for a fan */
+    double shift;           /* of the axis from detector number detectors / 2, in detectors */
+    double spacing;         /* of the detectors' rays at the axis; 0: one pixel */
+    double source_distance; /* from the axis, for a fan onto a flat detector; 0: parallel rays */
+} dp_beam;
+
+/* Line integrals, as views x detectors. */
+DP_API dp_status dp_radon_operator(int height, int width, const dp_beam *beam,
+                                   const dp_compute *compute, dp_operator *made, dp_error *error);
+
+/* Frees what a maker above allocated. Does nothing to an operator of your own. */
+DP_API void dp_operator_release(dp_operator *op);
+
+/* Measures each slice. The scan reads images, and its write callback gets their data. */
+DP_API dp_status dp_measure_scan(const dp_operator *op, const dp_scan *images, dp_error *error);
+
+/* Finds the image behind each slice of `data`, whose write callback gets images less their margin,
+ * within its lowest and highest value. Data that are not finite count as not measured. The result
+ * is stepped, stopped and destroyed as any denoiser; `op` must outlive it.
+ * DP_METHOD_AUTO fits a deep image prior, and takes sigma, stop, average and tv.
+ * DP_METHOD_FBP is filtered back-projection, for DP_OPERATOR_RADON. */
+DP_API dp_status dp_inverse_create(const dp_operator *op, const dp_scan *data,
+                                   const dp_options *options, dp_denoiser **denoiser,
+                                   dp_error *error);
+
+/* A scan over `stack` for the two calls above: it writes slices of another size. */
+typedef struct dp_resizing_stack {
+    dp_stack stack;
+    int result_height, result_width;
+} dp_resizing_stack;
+DP_API dp_scan dp_resizing_scan(dp_resizing_stack *stack);
 
 /* ---- Noise ---- */
 

@@ -1,0 +1,35 @@
+#include "base/error.h"
+#include "image/shape.h"
+#include "operator/operator.h"
+
+#include <math.h>
+
+typedef struct mask_context {
+    size_t count;
+    float kept[];
+} mask_context;
+
+/* Its own adjoint. */
+static void apply(void *context, const float *from, float *to) {
+    const mask_context *mask = context;
+    for (size_t i = 0; i < mask->count; i++)
+        to[i] = mask->kept[i] * from[i];
+}
+
+dp_status dp_mask_operator(const dp_image *mask, dp_operator *made, dp_error *error) {
+    dp_status status = dp_check_image(mask, error);
+    if (status)
+        return status;
+    dp_operator op = {mask->height, mask->width, mask->height, mask->width,
+                      apply,        apply,       .kind = DP_OPERATOR_MASK};
+    size_t count = dp_operator_pixels(&op);
+    if ((status = dp_allocate_context(&op, sizeof(mask_context), count, error)))
+        return status;
+    mask_context *context = op.context;
+    context->count = count;
+    for (size_t i = 0; i < dp_image_values(mask); i++)
+        if (fabsf(mask->pixels[i]) > 0)
+            context->kept[i / mask->channels] = 1;
+    *made = op;
+    return DP_OK;
+}
