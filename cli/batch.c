@@ -179,7 +179,7 @@ dp_status denoise_batch(const settings *call, dp_error *error) {
     bool made = false;
     dp_status status = list_items(call, items, error);
     if (!status)
-        status = try_options(call, error);
+        status = call->command->bit == DENOISE ? try_options(call, error) : DP_OK;
     if (!status)
         status = make_folder(call->output, &made, error);
     if (!status)

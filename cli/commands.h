@@ -5,6 +5,8 @@
 
 dp_status run_denoise(const settings *call, dp_error *error);
 dp_status run_sweep(const settings *call, dp_error *error);
+dp_status run_inverse(const settings *call, dp_error *error);
+dp_status run_project(const settings *call, dp_error *error);
 dp_status run_phantom(const settings *call, dp_error *error);
 dp_status run_noise(const settings *call, dp_error *error);
 dp_status run_compare(const settings *call, dp_error *error);

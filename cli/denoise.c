@@ -20,6 +20,8 @@ static dp_status refuse_ignored_options(const settings *call, bool batch, dp_err
         call->options.method == DP_METHOD_PAPER
             ? refuse_given(call, AUTO_ONLY, "means nothing to --method paper; drop it", error)
             : refuse_given(call, PAPER_ONLY, "is for --method paper; add that, or drop it", error);
+    if (!status && call->options.method == DP_METHOD_FBP)
+        status = refuse_given(call, DIP_ONLY, "means nothing to --method fbp; drop it", error);
     if (!status && call->model)
         status =
             refuse_given(call, NEEDS_FIT, "means nothing with --model, which fits nothing", error);
@@ -96,7 +98,7 @@ dp_status run_denoise(const settings *call, dp_error *error) {
         status = read_file(call->model, &model, &loaded.options.model_size, error);
     loaded.options.model = model;
     if (!status && (call->model || call->options.stop == DP_STOP_TRUTH))
-        loaded.sources = fingerprint(call->model ? call->model : call->truth);
+        loaded.sources ^= fingerprint(call->model ? call->model : call->truth);
     if (!status)
         status = batch ? denoise_batch(&loaded, error) : denoise_one(&loaded, error);
     free(model);

@@ -69,7 +69,7 @@ int main_series(const dp_input *input, int count) {
     return largest;
 }
 
-static dp_status check_one_series(const dp_input *input, const char *path, dp_error *error) {
+dp_status check_one_series(const dp_input *input, const char *path, dp_error *error) {
     if (dp_input_series_count(input) == 1)
         return DP_OK;
     return dp_fail(error, DP_ERROR_ARGUMENT,

@@ -29,6 +29,8 @@ typedef struct whole_input {
     dp_input *input;
 } whole_input;
 
+dp_status check_one_series(const dp_input *input, const char *path, dp_error *error);
+
 /* Fails unless `truth` is one series with the shape of `image`'s, colour aside. */
 dp_status check_comparable(const dp_input *image, const char *image_path, const dp_input *truth,
                            const char *truth_path, dp_error *error);

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "image/shape.h"
+#include "operator/radon.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -15,9 +16,17 @@ typedef struct volume_fit {
     job *work;
     int series, volume;
     dp_scan files;
+    crossing ends;    /* behind `files`, for an inverse problem */
     bool file_failed; /* such errors name their file already */
     dp_denoiser *denoiser;
 } volume_fit;
+
+static bool is_inverse(const job *work) { return work->call->command->bit & INVERSE; }
+
+/* An input of the result's shape. */
+static dp_input *model_input(const job *work) {
+    return work->task.resized ? work->task.resized : work->input;
+}
 
 static bool is_main(const volume_fit *fit) {
     return fit->series == fit->work->main_series && fit->volume == 0;
@@ -43,14 +52,35 @@ static dp_status compare_slice(job *work, int slice, const float *pixels, dp_err
     return status;
 }
 
+static dp_status read_back_projection(void *context, int slice, float *pixels, dp_error *error) {
+    const volume_fit *fit = context;
+    const dp_scan *views = &fit->files;
+    float *data = calloc((size_t)views->height * views->width * views->channels, sizeof *data);
+    dp_status status =
+        data ? views->read(views->context, slice, data, error) : dp_fail_memory(error);
+    if (!status)
+        status = dp_back_project_filtered(fit->work->task.op.context, data, views->channels, pixels,
+                                          error);
+    free(data);
+    return status;
+}
+
+/* What the report shows beside the result. */
+static dp_scan scan_before(volume_fit *fit) {
+    if (fit->work->call->command->bit == RECONSTRUCT)
+        return (dp_scan){.read = read_back_projection, .context = fit};
+    return is_inverse(fit->work) ? fit->ends.to : fit->files;
+}
+
 static dp_status write_slice(void *context, int slice, const float *pixels, dp_error *error) {
     volume_fit *fit = context;
     job *work = fit->work;
     dp_status status = DP_OK;
     if (work->truth_input)
         status = compare_slice(work, fit->volume * fit->files.slices + slice, pixels, error);
+    dp_scan before = scan_before(fit);
     if (!status && work->page && is_main(fit))
-        status = dp_page_add_slice(work->page, &fit->files, slice, pixels, error);
+        status = dp_page_add_slice(work->page, &before, slice, pixels, error);
     if (!status)
         status = fit->files.write(fit->files.context, slice, pixels, error);
     fit->file_failed |= status != DP_OK;
@@ -76,6 +106,8 @@ static dp_status create_denoiser(volume_fit *fit, dp_error *error) {
     scan.read = read_slice;
     scan.write = write_slice;
     scan.context = fit;
+    if (is_inverse(work))
+        return dp_inverse_create(&work->task.op, &scan, &options, &fit->denoiser, error);
     return dp_denoiser_create(&scan, &options, &fit->denoiser, error);
 }
 
@@ -83,8 +115,9 @@ static dp_status open_truth(job *work, dp_error *error) {
     const settings *call = work->call;
     dp_status status = open_counterpart(call, call->truth, &work->truth_input, error);
     if (!status)
-        status =
-            check_comparable(work->input, work->input_path, work->truth_input, call->truth, error);
+        status = check_comparable(model_input(work),
+                                  work->task.resized ? "the result" : work->input_path,
+                                  work->truth_input, call->truth, error);
     if (status)
         return status;
     const dp_series_info *info = dp_input_series(work->truth_input, 0);
@@ -121,17 +154,20 @@ static dp_status try_later_series(job *work, dp_error *error) {
 dp_status prepare_job(job *work, const char *output_path, dp_error *error) {
     const settings *call = work->call;
     dp_status status = check_not_side_output(call, output_path, NULL, error);
+    if (!status && is_inverse(work))
+        status = open_problem(&work->task, call, work->input, work->input_path, error);
     if (!status && call->truth)
         status = open_truth(work, error);
     if (!status)
-        status = create_result(&work->result, call, output_path, work->input,
-                               (dp_write_options){.label = "denoised"}, error);
+        status = create_result(
+            &work->result, call, output_path, model_input(work),
+            (dp_write_options){.label = is_inverse(work) ? "restored" : "denoised"}, error);
     if (status)
         return status;
     work->main_series = main_series(work->input, dp_output_series_count(work->result.output));
     if (call->report)
-        status =
-            dp_page_create(dp_input_series(work->input, work->main_series), &work->page, error);
+        status = dp_page_create(dp_input_series(model_input(work), work->main_series), &work->page,
+                                error);
     return status ? status : try_later_series(work, error);
 }
 
@@ -162,10 +198,11 @@ static dp_status run_steps(volume_fit *fit, job_progress *overall, dp_error *err
 
 static cJSON *describe_fit(const volume_fit *fit, job_progress *overall) {
     const job *work = fit->work;
-    const dp_series_info *info = dp_input_series(work->input, fit->series);
+    const dp_series_info *info = dp_input_series(model_input(work), fit->series);
     dp_record outcome;
     dp_denoiser_record(fit->denoiser, &outcome);
-    overall->unfitted += interrupted() && outcome.steps == 0 && !work->call->model;
+    overall->unfitted +=
+        interrupted() && outcome.steps == 0 && !work->call->model && !is_inverse(work);
 
     cJSON *record = cJSON_CreateObject();
     char series[32] = "", volume[32] = "";
@@ -186,7 +223,9 @@ static cJSON *describe_fit(const volume_fit *fit, job_progress *overall) {
 
 static dp_status fit_volume(volume_fit *fit, job_progress *overall, cJSON *fits, dp_error *error) {
     job *work = fit->work;
-    fit->files = dp_output_scan(work->result.output, fit->series, fit->volume);
+    dp_output *output = work->result.output;
+    fit->files = is_inverse(work) ? cross_volume(&fit->ends, work->input, output, fit->volume)
+                                  : dp_output_scan(output, fit->series, fit->volume);
     dp_status status = create_denoiser(fit, error);
     defer_interrupts(true);
     if (!status)
@@ -207,6 +246,7 @@ static void complete_record(job *work) {
     cJSON_AddRawToObject(work->record, "seed", seed);
     cJSON_AddNumberToObject(work->record, "seconds",
                             round(1e3 * (clock_seconds() - work->start)) / 1e3);
+    cJSON_AddStringToObject(work->record, "command", work->call->command->name);
     cJSON_AddStringToObject(work->record, "version", dp_version());
     cJSON *options = cJSON_AddObjectToObject(work->record, "options");
     for (const option_spec *option = NULL;
@@ -251,6 +291,8 @@ dp_status commit_job(job *work, dp_error *error) {
     const cJSON *record = work->record;
     if (interrupted())
         say("interrupted; the best result so far is saved in %s", work->result.path);
+    else if (!work->call->quiet && work->call->by_fbp)
+        say("wrote %s", work->result.path);
     else if (!work->call->quiet)
         say("wrote %s: noise %.4g, %.0f steps, %.1f s", work->result.path,
             cJSON_GetNumberValue(cJSON_GetObjectItem(record, "sigma")),
@@ -261,6 +303,7 @@ dp_status commit_job(job *work, dp_error *error) {
 
 void end_job(job *work) {
     dp_output_close(work->result.output);
+    close_problem(&work->task);
     dp_input_close(work->input);
     dp_input_close(work->truth_input);
     free(work->true_slice.pixels);

@@ -1,8 +1,9 @@
-/* Denoising one input: each of its volumes in turn. */
+/* Denoising one input, or solving its inverse problem: each of its volumes in turn. */
 #pragma once
 
 #include "inputs.h"
 #include "outputs.h"
+#include "problem.h"
 
 #include "image/metrics.h"
 #include "report/page.h"
@@ -13,6 +14,7 @@ typedef struct job {
     double start;
     dp_input *input;
 
+    problem task; /* unless the command is denoise */
     result_file result;
     int main_series; /* its first volume gives the record, the curve, the report and the model */
 

@@ -1,6 +1,7 @@
 #include "options.h"
 
 #include "base/error.h"
+#include "base/numbers.h"
 #include "report/windows.h"
 
 #include <ctype.h>
@@ -163,18 +164,20 @@ static dp_status check_complete(const settings *call, dp_error *error) {
 
 /* getopt has moved the inputs behind the options, so each option given frees a word before them. */
 static void protect_inputs(settings *call) {
+    const char *others[] = {call->truth, call->model, call->mask, call->psf, call->angles};
     const char **first = (const char **)call->inputs;
-    if (call->truth)
-        *--first = call->truth;
-    if (call->model)
-        *--first = call->model;
+    call->overwrite.input_count = call->input_count;
+    for (int i = 0; i < DP_COUNT(others); i++)
+        if (others[i]) {
+            *--first = others[i];
+            call->overwrite.input_count++;
+        }
     call->overwrite.inputs = first;
-    call->overwrite.input_count = call->input_count + !!call->truth + !!call->model;
 }
 
 dp_status parse_call(const command *chosen, int count, char **words, settings *call,
                      dp_error *error) {
-    *call = (settings){.command = chosen, .options = dp_default_options(), .size = 256};
+    *call = (settings){.command = chosen, .options = dp_default_options(), .centre = NAN};
     struct option names[MAX_OPTIONS] = {0};
     char letters[2 * MAX_OPTIONS] = {0};
     list_for_getopt(chosen, names, letters);

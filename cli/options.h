@@ -4,7 +4,7 @@
 
 #include "io/io.h"
 
-enum { MAX_OPTIONS = 64 };
+enum { MAX_OPTIONS = 96 };
 
 typedef struct shard {
     int index, count;
@@ -26,6 +26,11 @@ typedef struct settings {
     shard shard;
     int size, seeds;
     const char *inits;
+    const char *mask, *psf, *angles;
+    dp_image grid; /* the file that one of those names, once read */
+    dp_beam beam;
+    double centre; /* NaN if not given */
+    int factor, by_fbp;
     dp_overwrite overwrite; /* --force, and every file that the call reads */
     uint64_t sources;       /* a fingerprint of other files that decide the pixels */
     bool clip, prune, resume, quiet, help;
@@ -42,7 +47,13 @@ enum command_bit {
     SELFTEST = 1 << 6,
     MANUAL = 1 << 7,
     COMPLETION = 1 << 8,
+    INPAINT = 1 << 9,
+    UPSCALE = 1 << 10,
+    DEBLUR = 1 << 11,
+    PROJECT = 1 << 12,
+    RECONSTRUCT = 1 << 13,
     SWEEP = 1 << 15,
+    INVERSE = INPAINT | UPSCALE | DEBLUR | RECONSTRUCT,
 };
 
 typedef struct command {
@@ -74,6 +85,7 @@ enum option_trait {
     NEEDS_TRUTH = 1 << 5, /* means nothing to denoise without --truth */
     ONE_INPUT = 1 << 6,   /* not for batches */
     SIDE_OUTPUT = 1 << 7, /* names a file written beside the result; "-" is standard output */
+    DIP_ONLY = 1 << 8,
 };
 
 typedef struct option_spec {

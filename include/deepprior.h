@@ -271,6 +271,10 @@ typedef struct dp_beam {
     double source_distance; /* from the axis, for a fan onto a flat detector; 0: parallel rays */
 } dp_beam;
 
+/* The side of the image that the beam's detectors span, and the detectors that span an image. */
+DP_API int dp_beam_span(const dp_beam *beam);
+DP_API int dp_beam_detectors(const dp_beam *beam, int height, int width);
+
 /* Line integrals, as views x detectors. */
 DP_API dp_status dp_radon_operator(int height, int width, const dp_beam *beam,
                                    const dp_compute *compute, dp_operator *made, dp_error *error);

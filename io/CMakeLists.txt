@@ -1,6 +1,6 @@
 add_library(deepprior_io STATIC
   atomic.c encode.c exif.c folder.c formats.c geometry.c input.c npy.c npy_header.c output.c
-  samples.c series.c support.c)
+  resized.c samples.c series.c support.c)
 target_include_directories(deepprior_io PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(deepprior_io PUBLIC deepprior_core)
 

@@ -88,6 +88,10 @@ dp_status dp_plan_encoder(dp_encoder *encoder, const dp_format *format, dp_error
     const dp_series_info *info = &series->info;
     bool window = sink->options->window_low != sink->options->window_high;
     bool fits = choose_type(sink, format);
+    if (!fits && !window && isnan(info->minimum))
+        return dp_fail(error, DP_ERROR_ARGUMENT,
+                       "%s cannot hold real numbers; give --window, or write .tif, .nii or .npy",
+                       format->name);
     if (!fits && !window)
         return dp_fail(error, DP_ERROR_ARGUMENT,
                        "%s cannot hold these values (%s, %g to %g); give --window, or write %s",

@@ -113,6 +113,7 @@ struct dp_input {
     dp_arena arena;
     const char *path; /* NULL for an image in memory */
     const char *axes;
+    bool lists;
     const dp_format *format;
     bool folder;
     FILE *file; /* `path`, unless a folder */
@@ -144,6 +145,9 @@ dp_status dp_add_series(dp_input *input, const dp_claim *claim, dp_series **adde
 dp_status dp_set_stack(dp_series *series, int rank, const int64_t *sizes, int z, dp_error *error);
 
 dp_status dp_skip(dp_input *input, const char *path, const char *reason, dp_error *error);
+
+/* Decodes every plane once, and completes each series' description. */
+dp_status dp_survey_input(dp_input *input, dp_error *error);
 
 /* Finds a folder's format and series. */
 dp_status dp_open_folder(dp_input *input, dp_error *error);

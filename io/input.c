@@ -135,7 +135,7 @@ static dp_status survey_series(dp_series *series, int64_t *spooled, dp_error *er
     return DP_OK;
 }
 
-static dp_status survey(dp_input *input, dp_error *error) {
+dp_status dp_survey_input(dp_input *input, dp_error *error) {
     size_t largest = 0;
     for (int s = 0; s < input->series.count; s++) {
         size_t bytes = dp_source_bytes(dp_series_at(input, s));
@@ -189,12 +189,13 @@ static dp_status open_path(dp_input *input, const char *path, const dp_read_opti
     if (!input->path)
         return dp_fail_memory(error);
     input->axes = options->axes;
+    input->lists = options->lists;
     struct stat status;
     input->folder = stat(path, &status) == 0 && S_ISDIR(status.st_mode);
     DP_TRY(input->folder ? dp_open_folder(input, error)
                          : dp_blame(open_file(input, error), path, error));
     DP_TRY(dp_blame(select_series(input, options->series, error), path, error));
-    return survey(input, error);
+    return dp_survey_input(input, error);
 }
 
 static dp_status hand_over(dp_input *input, dp_status status, dp_input **result) {
@@ -228,7 +229,7 @@ static dp_status open_memory(dp_input *input, const dp_image *image, dp_error *e
     dp_series *series;
     DP_TRY(dp_add_series(input, &claim, &series, error));
     series->state = image->pixels;
-    return survey(input, error);
+    return dp_survey_input(input, error);
 }
 
 dp_status dp_input_from_image(const dp_image *image, dp_input **result, dp_error *error) {

@@ -58,6 +58,7 @@ typedef struct dp_series_info {
 typedef struct dp_read_options {
     const char *axes; /* an NPY array's axes, such as "ZYX"; other formats name their own */
     int series;       /* only the series of this number; 0: all */
+    bool lists;       /* an NPY array of one axis is a column of pixels */
 } dp_read_options;
 
 typedef struct dp_input dp_input;
@@ -69,6 +70,13 @@ dp_status dp_input_open(const char *path, const dp_read_options *options, dp_inp
 
 /* An input of one float32 image, with no file behind it. `image` must outlive it. */
 dp_status dp_input_from_image(const dp_image *image, dp_input **result, dp_error *error);
+
+/* Inputs that stand for the first series of `source`, which must outlive them, in an output of
+ * another size: its pixels repeated `factor` times each way, with their type and geometry; or
+ * slices of float32 zeros. Close them whatever these return. */
+dp_status dp_input_enlarged(const dp_input *source, int factor, dp_input **result, dp_error *error);
+dp_status dp_input_blank(const dp_input *source, int height, int width, dp_input **result,
+                         dp_error *error);
 
 int dp_input_series_count(const dp_input *input);
 const dp_series_info *dp_input_series(const dp_input *input, int series);

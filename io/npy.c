@@ -190,6 +190,8 @@ static dp_status open_npy(dp_input *input, dp_error *error) {
     if (!file)
         return dp_fail_memory(error);
     DP_TRY(dp_read_npy_header(input->file, &file->header, error));
+    if (input->lists && file->header.rank == 1)
+        file->header.shape[file->header.rank++] = 1;
     dp_series *series;
     DP_TRY(add_series(input, file, &series, error));
     int64_t expected = (int64_t)dp_source_bytes(series) * dp_plane_count(series);

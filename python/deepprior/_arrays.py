@@ -27,15 +27,19 @@ def _limits(dtype: np.dtype[Any]) -> tuple[float, float]:
 
 
 class Volume:
-    """Slices x height x width x channels, as float32, with room for a result."""
+    """Slices x height x width x channels, as float32, with room for a result.
 
-    def __init__(self, values: Array) -> None:
-        self.values = values
+    The result goes into `values`, which is also what is read unless `data` is given.
+    """
+
+    def __init__(self, values: Array, data: Array | None = None) -> None:
+        self.values, self._in_place = values, data is None
         with np.errstate(over="ignore"):
-            self.source = np.ascontiguousarray(values, np.float32)
-        self.result = np.empty_like(self.source)
-        self._stack = _c.Stack(*values.shape, self.source.ctypes.data, self.result.ctypes.data)
-        self.scan = _c.stack_scan(self._stack)
+            self.source = np.ascontiguousarray(values if data is None else data, np.float32)
+        self.result = np.empty(values.shape, np.float32)
+        stack = _c.Stack(*self.source.shape, self.source.ctypes.data, self.result.ctypes.data)
+        self._stack = _c.ResizingStack(stack, *values.shape[1:3])
+        self.scan = _c.resizing_scan(self._stack)
         if values.dtype.kind != "f":
             self.scan.lowest, self.scan.highest = _limits(values.dtype)
 
@@ -46,7 +50,10 @@ class Volume:
         """Into `values`. Pixels that came back as they went in keep their exact value."""
         dtype = self.values.dtype
         for values, source, result in zip(self.values, self.source, self.result, strict=True):
-            changed = np.isfinite(source) & (result != source)
+            if self._in_place:
+                changed = np.isfinite(source) & (result != source)
+            else:
+                changed = result != values.astype(np.float32)
             if dtype.kind != "f":
                 result = np.rint(result, dtype=np.float64).clip(*_limits(dtype))
             elif dtype.itemsize == 2:
@@ -82,6 +89,17 @@ def channels_last(array: Array, channel_axis: int | None) -> Array:
 def volumes(array: Array, channel_axis: int | None) -> Iterator[Volume]:
     view = channels_last(array, channel_axis)
     return (Volume(view[index]) for index in np.ndindex(view.shape[:-4]))
+
+
+def resized_like(
+    array: Array, channel_axis: int | None, size: tuple[int, int], *, blank: bool
+) -> tuple[Array, int | None]:
+    """A new array with slices of this size: float32 zeros, or with each pixel repeated."""
+    axis = _guess_channel_axis(array.shape) if channel_axis is None else channel_axis
+    sides = [i for i in range(array.ndim) if axis is None or i != axis % array.ndim][-2:]
+    for side, length in zip(sides, size, strict=True):
+        array = array.take(np.arange(length) * array.shape[side] // length, side)
+    return np.zeros(array.shape, np.float32) if blank else array, axis
 
 
 def all_slices(array: Array, channel_axis: int | None) -> Volume:

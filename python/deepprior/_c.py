@@ -18,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 SEEDS_PER_SLICE = 1 << 32
+METHOD_FBP = 2
 
 # The words of each enum, in its order.
 CHOICES = {
@@ -60,6 +61,26 @@ class Stack(Structure):
     )
 
 
+class ResizingStack(Structure):
+    _fields_ = (("stack", Stack), *_fields(c_int, "result_height result_width"))
+
+
+class Operator(Structure):
+    _fields_ = (
+        *_fields(c_int, "height width data_height data_width"),
+        *_fields(c_void_p, "forward adjoint context"),
+        *_fields(c_int, "margin kind"),
+    )
+
+
+class Beam(Structure):
+    _fields_ = (
+        *_fields(c_int, "views detectors"),
+        ("angles", POINTER(c_double)),
+        *_fields(c_double, "arc shift spacing source_distance"),
+    )
+
+
 class Compute(Structure):
     _fields_ = (*_fields(c_int, "device precision threads"), ("kernels", c_char_p))
 
@@ -79,7 +100,7 @@ class Options(Structure):
         ("model", c_char_p),
         ("model_size", c_size_t),
         *_fields(c_int, "init stop"),
-        ("average", c_double),
+        *_fields(c_double, "average tv"),
     )
 
 
@@ -167,7 +188,7 @@ def as_dict(structure: Structure) -> dict[str, Any]:
 
 version = _plain("version", c_char_p)
 free = _plain("free", None, c_void_p)
-stack_scan = _plain("stack_scan", Scan, POINTER(Stack))
+resizing_scan = _plain("resizing_scan", Scan, POINTER(ResizingStack))
 default_options = _plain("default_options", Options)
 denoiser_create = _checked("denoiser_create", POINTER(Scan), POINTER(Options), POINTER(c_void_p))
 denoiser_step = _checked("denoiser_step", c_void_p, POINTER(Progress))
@@ -180,6 +201,19 @@ sweep_create = _checked(
 )
 sweep_step = _checked("sweep_step", c_void_p, POINTER(Progress))
 sweep_destroy = _plain("sweep_destroy", None, c_void_p)
+_made = (POINTER(Compute), POINTER(Operator))
+mask_operator = _checked("mask_operator", POINTER(Image), POINTER(Operator))
+downsample_operator = _checked("downsample_operator", c_int, c_int, c_int, *_made)
+blur_operator = _checked("blur_operator", c_int, c_int, POINTER(Image), *_made)
+gaussian_operator = _checked("gaussian_blur_operator", c_int, c_int, c_double, *_made)
+radon_operator = _checked("radon_operator", c_int, c_int, POINTER(Beam), *_made)
+beam_span = _plain("beam_span", c_int, POINTER(Beam))
+beam_detectors = _plain("beam_detectors", c_int, POINTER(Beam), c_int, c_int)
+operator_release = _plain("operator_release", None, POINTER(Operator))
+measure_scan = _checked("measure_scan", POINTER(Operator), POINTER(Scan))
+inverse_create = _checked(
+    "inverse_create", POINTER(Operator), POINTER(Scan), POINTER(Options), POINTER(c_void_p)
+)
 estimate_noise = _checked("estimate_noise", POINTER(Image), POINTER(c_double), c_void_p)
 add_scan_noise = _checked("add_scan_noise", POINTER(Scan), c_double, c_uint64)
 phantom = _checked("phantom", c_int, c_void_p)

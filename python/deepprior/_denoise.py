@@ -44,6 +44,7 @@ class Options(TypedDict, total=False):
     init: int | None
     stop: Literal["auto", "truth", "none"] | None
     average: float | None
+    tv: float | None
 
 
 class ResultWarning(UserWarning):
@@ -103,6 +104,8 @@ def _set_option(settings: _c.Options, name: str, value: Any) -> None:
         value = _c.CHOICES[name].index(value)
     elif name in ("sigma", "steps", "lr", "tile", "threads") and not value > 0:
         raise ValueError(f"{name} must be above 0, not {value}; None gives the default")
+    elif name == "tv" and not value >= 0:
+        raise ValueError(f"tv must be 0 or more, not {value}")
     member = "learning_rate" if name == "lr" else name
     setattr(settings, member, value)
     if getattr(settings, member) != value:  # ctypes wraps integers around
@@ -126,6 +129,21 @@ def _set_positions(volume: Volume, positions: ArrayLike) -> None:
     volume.scan.positions = (ctypes.c_double * len(places))(*places)
 
 
+def _set_truth(settings: _c.Options, values: dict[str, Any], image: Array, axis: int | None) -> None:
+    if values.get("truth") is not None:
+        truth = check_array(values["truth"])
+        true_slices = all_slices(truth, axis)
+        if truth.shape != image.shape or true_slices.scan.slices > 1:
+            raise ValueError(
+                f"the truth {truth.shape} and {image.shape} must be like single images"
+            )
+        settings.truth = ctypes.pointer(true_slices.slice(0))
+        values["truth"] = true_slices  # keeps the pixels alive
+        settings.data_range = peak_of(truth, values.get("data_range"))
+    elif values.get("data_range") is not None:
+        raise ValueError("data_range needs a truth")
+
+
 def _saved_model(denoiser: ctypes.c_void_p) -> Model | None:
     data, size = ctypes.c_void_p(), ctypes.c_size_t()
     try:
@@ -140,8 +158,15 @@ def _saved_model(denoiser: ctypes.c_void_p) -> Model | None:
 class _Run:
     """The fits of one call, which share its options and its progress."""
 
-    def __init__(self, settings: _c.Options, callback: ProgressCallback | None, count: int) -> None:
+    def __init__(
+        self,
+        settings: _c.Options,
+        callback: ProgressCallback | None,
+        count: int,
+        operator: _c.Operator | None = None,
+    ) -> None:
         self.settings, self.callback, self.count = settings, callback, count
+        self.operator = operator
         self.records: list[dict[str, Any]] = []
         self.model: Model | None = None
         self.stopped = False
@@ -157,7 +182,10 @@ class _Run:
     def fit(self, volume: Volume) -> None:
         denoiser, state, record = ctypes.c_void_p(), _c.Progress(), _c.Record()
         try:
-            _c.denoiser_create(volume.scan, self.settings, denoiser)
+            if self.operator is None:
+                _c.denoiser_create(volume.scan, self.settings, denoiser)
+            else:
+                _c.inverse_create(self.operator, volume.scan, self.settings, denoiser)
             while not state.finished:  # Python gets to raise KeyboardInterrupt between steps
                 if self.stopped:
                     _c.denoiser_stop(denoiser)
@@ -172,30 +200,22 @@ class _Run:
         self.records.append(_c.as_dict(record))
         volume.store_result()
 
+    def warn(self, stacklevel: int) -> None:
+        for note in sorted({record["note"] for record in self.records} - {""}):
+            warnings.warn(note, ResultWarning, stacklevel=stacklevel)
+
 
 def _run(noisy: ArrayLike, progress: ProgressCallback | None, values: dict[str, Any]) -> Result:
     if unknown := values.keys() - Options.__annotations__.keys() - {"sigma", "method", "effort"}:
         raise TypeError(f"there is no option {min(unknown)!r}")
     image, axis, settings = check_array(noisy).copy(), values.get("channel_axis"), _settings(values)
     run = _Run(settings, progress, math.prod(channels_last(image, axis).shape[:-4]))
-    if values.get("truth") is not None:
-        truth = check_array(values["truth"])
-        true_slices = all_slices(truth, axis)
-        if truth.shape != image.shape or true_slices.scan.slices > 1:
-            raise ValueError(
-                f"the truth {truth.shape} and {image.shape} must be like single images"
-            )
-        settings.truth = ctypes.pointer(true_slices.slice(0))
-        settings.data_range = peak_of(truth, values.get("data_range"))
-    elif values.get("data_range") is not None:
-        raise ValueError("data_range needs a truth")
-
+    _set_truth(settings, values, image, axis)
     for volume in volumes(image, axis):
         if values.get("positions") is not None:
             _set_positions(volume, values["positions"])
         run.fit(volume)
-    for note in sorted({record["note"] for record in run.records} - {""}):
-        warnings.warn(note, ResultWarning, stacklevel=3)
+    run.warn(stacklevel=4)
     record = {**run.records[0], "seed": settings.seed, "version": _c.version().decode()}
     return Result(image, record, run.model)
 
@@ -223,7 +243,7 @@ def denoise(
     model: apply this `Model` and fit nothing.
     truth, data_range: a clean image and its peak, for PSNR in the progress and stop="truth".
     steps, lr, tile, seed, threads, device, precision: as the command's options.
-    init, stop, average: likewise, for the method "paper".
+    init, stop, average, tv: likewise, for the method "paper".
     """
     values = dict(options, sigma=sigma, method=method, effort=effort)
     return _run(noisy, progress, values).image

@@ -128,12 +128,24 @@ function addRow(table, cells, tag = "td") {
   for (const text of cells) row.appendChild(document.createElement(tag)).textContent = text;
 }
 
+// An inverse problem's result should differ from its input by more than noise.
+function describeInverse(command) {
+  const figure = id => byId(id).closest("figure");
+  const before = command === "reconstruct" ? "filtered back-projection" : "the input";
+  figure("after").querySelector("h2").textContent = `Before (${before}) and after`;
+  figure("removed").querySelector("h2").textContent = "What changed";
+  byId("removed-scale").nextSibling.remove();
+  figure("levels").hidden = figure("spectrum").hidden = figure("shifts").hidden = true;
+}
+
 function showSummary() {
   const { record } = data, shape = record.shape.join(" × ");
   byId("name").textContent = data.name;
   document.title = `${data.name} – deepprior`;
   const part = record.fits ? ` This page shows the largest of ${record.fits.length} volumes.` : "";
-  byId("summary").textContent = `${shape} pixels, denoised by the method ${record.method} in ` +
+  const denoised = record.command === "denoise";
+  if (!denoised) describeInverse(record.command);
+  byId("summary").textContent = `${shape} pixels, ${denoised ? "denoised" : "restored"} by the method ${record.method} in ` +
     `${format(record.seconds)} s. The noise's typical deviation was ${format(record.sigma)}${unit}.${part}`;
   Object.assign(byId("note"), { textContent: record.note ?? "", hidden: !record.note });
   const options = Object.entries(record.options).map(pair => `--${pair.join(" ")}`).join(" ");

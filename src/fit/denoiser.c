@@ -53,22 +53,41 @@ static dp_status adopt_truth(dp_denoiser *denoiser, dp_error *error) {
 }
 
 static dp_status start(dp_denoiser *denoiser, const dp_scan *scan, dp_error *error) {
+    static const char *const NAMES[] = {"auto", "paper", "fbp", "dip"};
+    static const dp_method_steps *const METHODS[] = {&dp_auto_method, &dp_paper_method,
+                                                     &dp_fbp_method, &dp_dip_method};
     dp_job *job = &denoiser->job;
-    bool paper = job->options.method == DP_METHOD_PAPER;
-    job->record = (dp_record){.method = paper ? "paper" : "auto",
-                              .stop_reason = "",
-                              .device = "",
-                              .kernels = "",
-                              .precision = ""};
-    dp_status status =
-        dp_scan_view_open(&denoiser->view, scan, job->options.keep_noise, &job->scan, error);
+    bool dip = job->op && job->options.method == DP_METHOD_AUTO;
+    int chosen = dip ? DP_METHOD_FBP + 1 : (int)job->options.method;
+    job->record = (dp_record){
+        .method = NAMES[chosen], .stop_reason = "", .device = "", .kernels = "", .precision = ""};
+    job->scan = *scan;
+    dp_status status = DP_OK;
+    if (!job->op)
+        status =
+            dp_scan_view_open(&denoiser->view, scan, job->options.keep_noise, &job->scan, error);
     if (!status && job->options.truth)
         status = adopt_truth(denoiser, error);
-    const dp_method_steps *method = paper ? &dp_paper_method : &dp_auto_method;
     if (!status)
-        status = method->create(job, &denoiser->state, error);
+        status = METHODS[chosen]->create(job, &denoiser->state, error);
     if (!status)
-        denoiser->method = method;
+        denoiser->method = METHODS[chosen];
+    return status;
+}
+
+static dp_status create(const dp_operator *op, const dp_scan *scan, const dp_options *options,
+                        dp_denoiser **denoiser, dp_error *error) {
+    dp_denoiser *created = dp_alloc(1, sizeof *created);
+    if (!created)
+        return dp_fail_memory(error);
+    created->job.options = *options;
+    created->job.op = op;
+    dp_error ignored; /* callbacks may count on having one to fill */
+    dp_status status = start(created, scan, error ? error : &ignored);
+    if (status)
+        dp_denoiser_destroy(created);
+    else
+        *denoiser = created;
     return status;
 }
 
@@ -77,19 +96,15 @@ dp_status dp_denoiser_create(const dp_scan *scan, const dp_options *options, dp_
     *denoiser = NULL;
     dp_options chosen = options ? *options : dp_default_options();
     dp_status status = dp_check_request(scan, &chosen, error);
-    if (status)
-        return status;
-    dp_denoiser *created = dp_alloc(1, sizeof *created);
-    if (!created)
-        return dp_fail_memory(error);
-    created->job.options = chosen;
-    dp_error ignored; /* callbacks may count on having one to fill */
-    status = start(created, scan, error ? error : &ignored);
-    if (status)
-        dp_denoiser_destroy(created);
-    else
-        *denoiser = created;
-    return status;
+    return status ? status : create(NULL, scan, &chosen, denoiser, error);
+}
+
+dp_status dp_inverse_create(const dp_operator *op, const dp_scan *data, const dp_options *options,
+                            dp_denoiser **denoiser, dp_error *error) {
+    *denoiser = NULL;
+    dp_options chosen = options ? *options : dp_default_options();
+    dp_status status = dp_check_inverse_request(op, data, &chosen, error);
+    return status ? status : create(op, data, &chosen, denoiser, error);
 }
 
 dp_status dp_denoiser_step(dp_denoiser *denoiser, dp_progress *progress, dp_error *error) {

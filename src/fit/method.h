@@ -8,7 +8,8 @@
 typedef struct dp_job {
     dp_scan scan;
     dp_options options; /* checked; `truth` has the scan's channels and `data_range` is resolved */
-    dp_record record;   /* the method keeps it current */
+    const dp_operator *op; /* of an inverse problem, whose scan is the caller's own; else NULL */
+    dp_record record;      /* the method keeps it current */
     bool stop_requested;
 } dp_job;
 
@@ -25,4 +26,4 @@ typedef struct dp_method_steps {
     dp_status (*save_model)(const void *state, void **bytes, size_t *size, dp_error *error);
 } dp_method_steps;
 
-extern const dp_method_steps dp_auto_method, dp_paper_method;
+extern const dp_method_steps dp_auto_method, dp_paper_method, dp_dip_method, dp_fbp_method;

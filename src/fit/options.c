@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "image/shape.h"
+#include "operator/operator.h"
 
 #include <math.h>
 
@@ -9,7 +10,9 @@ enum { MIN_TILE = 64, MAX_STEPS = 10000000, MAX_THREADS = 1024 };
 
 #define refuse(error, ...) dp_fail(error, DP_ERROR_ARGUMENT, __VA_ARGS__)
 
-dp_options dp_default_options(void) { return (dp_options){.init = 4431, .average = 0.99}; }
+dp_options dp_default_options(void) {
+    return (dp_options){.init = 4431, .average = 0.99, .tv = -1};
+}
 
 static dp_status check_scan(const dp_scan *scan, dp_error *error) {
     if (!scan->read || !scan->write)
@@ -36,6 +39,8 @@ dp_status dp_check_common_options(const dp_options *options, dp_error *error) {
     if (options->compute.threads < 0 || options->compute.threads > MAX_THREADS)
         return refuse(error, "threads must be from 1 to %d, not %d", MAX_THREADS,
                       options->compute.threads);
+    if (!isfinite((float)options->tv))
+        return refuse(error, "the weight of total variation must be finite, not %g", options->tv);
     if (!is_amount(options->data_range))
         return refuse(error, "the data range must be positive, not %g", options->data_range);
     return DP_OK;
@@ -57,6 +62,24 @@ static dp_status refuse_foreign(const char *option, const char *owner, dp_error 
                   owner);
 }
 
+static dp_status check_effort_and_sigma(const dp_options *options, dp_error *error) {
+    if ((unsigned)options->effort > DP_EFFORT_BEST)
+        return refuse(error, "the effort must be fast, normal or best");
+    if (!is_amount(options->sigma))
+        return refuse(error, "sigma must be positive, not %g", options->sigma);
+    return DP_OK;
+}
+
+static dp_status check_stop_and_average(const dp_options *options, dp_error *error) {
+    if ((unsigned)options->stop > DP_STOP_NONE)
+        return refuse(error, "stop must be auto, truth or none");
+    if (options->stop == DP_STOP_TRUTH && !options->truth)
+        return refuse(error, "stopping at the best PSNR needs the truth; give one");
+    if (!(options->average >= 0 && options->average < 1))
+        return refuse(error, "average must be at least 0 and below 1, not %g", options->average);
+    return DP_OK;
+}
+
 static dp_status check_auto(const dp_options *options, dp_error *error) {
     dp_options defaults = dp_default_options();
     if (options->init != defaults.init)
@@ -65,14 +88,12 @@ static dp_status check_auto(const dp_options *options, dp_error *error) {
         return refuse_foreign("stop", "paper", error);
     if (options->average != defaults.average)
         return refuse_foreign("average", "paper", error);
-    if ((unsigned)options->effort > DP_EFFORT_BEST)
-        return refuse(error, "the effort must be fast, normal or best");
-    if (!is_amount(options->sigma))
-        return refuse(error, "sigma must be positive, not %g", options->sigma);
+    if (options->tv > 0)
+        return refuse_foreign("tv", "paper", error);
     if (options->model && (options->steps || options->learning_rate > 0))
         return refuse(error, "a saved model is applied without fitting; drop the steps and the "
                              "learning rate");
-    return DP_OK;
+    return check_effort_and_sigma(options, error);
 }
 
 static bool is_init_code(int code) {
@@ -92,13 +113,7 @@ static dp_status check_paper(const dp_options *options, dp_error *error) {
     if (!is_init_code(options->init))
         return refuse(error, "init must be four digits from 1 to 4, such as 4431, not %d",
                       options->init);
-    if ((unsigned)options->stop > DP_STOP_NONE)
-        return refuse(error, "stop must be auto, truth or none");
-    if (options->stop == DP_STOP_TRUTH && !options->truth)
-        return refuse(error, "stopping at the best PSNR needs the truth; give one");
-    if (!(options->average >= 0 && options->average < 1))
-        return refuse(error, "average must be at least 0 and below 1, not %g", options->average);
-    return DP_OK;
+    return check_stop_and_average(options, error);
 }
 
 dp_status dp_check_request(const dp_scan *scan, const dp_options *options, dp_error *error) {
@@ -114,4 +129,40 @@ dp_status dp_check_request(const dp_scan *scan, const dp_options *options, dp_er
     if (options->method == DP_METHOD_PAPER)
         return check_paper(options, error);
     return refuse(error, "the method must be auto or paper");
+}
+
+static dp_status check_fbp(const dp_operator *op, const dp_options *options, dp_error *error) {
+    dp_options defaults = dp_default_options();
+    if (op->kind != DP_OPERATOR_RADON)
+        return refuse(error, "filtered back-projection needs a Radon operator");
+    if (options->steps || options->learning_rate > 0 || options->sigma != 0 || options->tv >= 0 ||
+        options->effort || options->stop || options->average != defaults.average)
+        return refuse(error, "filtered back-projection fits nothing; drop the options of the fit");
+    return DP_OK;
+}
+
+dp_status dp_check_inverse_request(const dp_operator *op, const dp_scan *data,
+                                   const dp_options *options, dp_error *error) {
+    dp_status status = dp_check_operator(op, error);
+    if (status || (status = check_scan(data, error)) ||
+        (status = dp_check_common_options(options, error)))
+        return status;
+    if (data->height != op->data_height || data->width != op->data_width)
+        return dp_fail(error, DP_ERROR_DATA, "the input is %d x %d but the %s is for %d x %d",
+                       data->height, data->width,
+                       op->kind == DP_OPERATOR_MASK ? "mask" : "operator", op->data_height,
+                       op->data_width);
+    dp_image shape = dp_result_shape(op, data->channels);
+    dp_scan result = {data->slices, shape.height, shape.width, .channels = shape.channels};
+    if (options->truth && (status = check_truth(&result, options->truth, error)))
+        return status;
+    if (options->keep_noise != 0 || options->tile || options->model ||
+        options->init != dp_default_options().init)
+        return refuse(error, "keep_noise, tile, init and a saved model apply only to denoising");
+    if (options->method == DP_METHOD_FBP)
+        return check_fbp(op, options, error);
+    if (options->method != DP_METHOD_AUTO)
+        return refuse(error, "the method of an inverse problem must be auto or fbp");
+    status = check_effort_and_sigma(options, error);
+    return status ? status : check_stop_and_average(options, error);
 }

@@ -22,6 +22,20 @@ static dp_status write_slice(void *context, int slice, const float *pixels, dp_e
     return DP_OK;
 }
 
+static dp_status write_resized(void *context, int slice, const float *pixels, dp_error *error) {
+    const dp_resizing_stack *resizing = context;
+    dp_stack result = resizing->stack;
+    result.height = resizing->result_height;
+    result.width = resizing->result_width;
+    return write_slice(&result, slice, pixels, error);
+}
+
+dp_scan dp_resizing_scan(dp_resizing_stack *stack) {
+    dp_scan scan = dp_stack_scan(&stack->stack);
+    scan.write = scan.write ? write_resized : NULL;
+    return scan;
+}
+
 dp_scan dp_stack_scan(dp_stack *stack) {
     return (dp_scan){.slices = stack->slices,
                      .height = stack->height,

@@ -12,7 +12,7 @@
 
 enum { MAX_RADIUS = 64 };
 
-static const double NEGLIGIBLE = 1e-6; /* of the kernel's peak */
+static const double NEGLIGIBLE = 1e-6;  /* of the kernel's peak */
 static const double GAUSSIAN_REACH = 4; /* deviations */
 
 typedef struct blurrer {
@@ -119,14 +119,24 @@ dp_status dp_blur_operator(int data_height, int data_width, const dp_image *psf,
     if (status || (status = dp_choose_lines(compute, &chosen, error)))
         return status;
     int radius = radius_of(psf), side = 2 * radius + 1, length = data_width + 4 * radius;
-    dp_operator op = {data_height + 2 * radius, data_width + 2 * radius, data_height, data_width,
-                      forward, adjoint, .margin = radius, .kind = DP_OPERATOR_BLUR};
+    dp_operator op = {data_height + 2 * radius,
+                      data_width + 2 * radius,
+                      data_height,
+                      data_width,
+                      forward,
+                      adjoint,
+                      .margin = radius,
+                      .kind = DP_OPERATOR_BLUR};
     size_t taps = (size_t)side * side, source = dp_lines_size(op.height, length);
     size_t floats = 2 * taps + source + dp_lines_size(chosen.threads, length);
     if ((status = dp_allocate_context(&op, sizeof(blurrer), floats, error)))
         return status;
     blurrer *b = op.context;
-    *b = (blurrer){op, chosen, side, b->storage, b->storage + taps,
+    *b = (blurrer){op,
+                   chosen,
+                   side,
+                   b->storage,
+                   b->storage + taps,
                    .source = {b->storage + 2 * taps, length},
                    .sums = {b->storage + 2 * taps + source, length}};
     copy_kernel(b, psf, sum);

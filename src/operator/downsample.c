@@ -27,7 +27,9 @@ typedef struct shrinker {
 
 static double lanczos(double x) {
     double angle = DP_PI * x;
-    return x == 0 ? 1 : fabs(x) < LOBES ? LOBES * sin(angle) * sin(angle / LOBES) / angle / angle : 0;
+    return x == 0            ? 1
+           : fabs(x) < LOBES ? LOBES * sin(angle) * sin(angle / LOBES) / angle / angle
+                             : 0;
 }
 
 static void find_footprints(footprint *prints, int count, int factor) {
@@ -106,8 +108,13 @@ dp_status dp_downsample_operator(int data_height, int data_width, int factor,
     dp_status status = dp_check_shape(1, data_height, data_width, 1, error);
     if (status)
         return status;
-    dp_operator op = {factor * data_height, factor * data_width, data_height, data_width,
-                      forward,              adjoint,             .kind = DP_OPERATOR_DOWNSAMPLE};
+    dp_operator op = {factor * data_height,
+                      factor * data_width,
+                      data_height,
+                      data_width,
+                      forward,
+                      adjoint,
+                      .kind = DP_OPERATOR_DOWNSAMPLE};
     size_t between = (size_t)data_height * op.width;
     size_t prints = (data_height + data_width) * (sizeof(footprint) / sizeof(float));
     if ((status = dp_check_operator(&op, error)) ||

@@ -21,7 +21,8 @@ typedef struct sorted_view {
 
 typedef struct filtering {
     dp_radon *radon;
-    double *shares;           /* of each view, in radians */
+    size_t channels;
+    double *shares;          /* of each view, in radians */
     double first_angle, arc; /* of the views; the arc is 0 if they go all round */
     float *ramp;
     dp_lines filtered;
@@ -43,7 +44,8 @@ static void share_out(filtering *f, sorted_view *sorted) {
         sorted[i] = (sorted_view){wrap(f->radon->angles[i].radians, period), 0, i};
     qsort(sorted, count, sizeof *sorted, by_angle);
     for (int i = 0; i < count; i++) {
-        sorted[i].gap = (i + 1 < count ? sorted[i + 1].angle : sorted[0].angle + period) - sorted[i].angle;
+        sorted[i].gap =
+            (i + 1 < count ? sorted[i + 1].angle : sorted[0].angle + period) - sorted[i].angle;
         widest = sorted[i].gap > sorted[widest].gap ? i : widest;
     }
     for (int i = 0; i < count; i++)
@@ -55,7 +57,8 @@ static void share_out(filtering *f, sorted_view *sorted) {
     }
     double stretch = fmax(DP_PI / total, 1);
     for (int i = 0; i < count; i++)
-        f->shares[sorted[i].view] = stretch * (sorted[i].gap + sorted[(i + count - 1) % count].gap) / 2;
+        f->shares[sorted[i].view] =
+            stretch * (sorted[i].gap + sorted[(i + count - 1) % count].gap) / 2;
 }
 
 /* Rises smoothly from the ends of the arc. */
@@ -73,12 +76,12 @@ static double ray_weight(const filtering *f, int view, int detector) {
     return cos(slant) * (other > 0 ? own / (own + other) : 1);
 }
 
-static void fill_gaps(const float *view, int count, float *line) {
+static void fill_gaps(const float *view, size_t stride, int count, float *line) {
     for (int known = -1, next = 0; next <= count; next++) {
-        if (next < count && !isfinite(view[next]))
+        if (next < count && !isfinite(view[next * stride]))
             continue;
-        float right = next < count ? view[next] : known >= 0 ? view[known] : 0;
-        float left = known >= 0 ? view[known] : right;
+        float right = next < count ? view[next * stride] : known >= 0 ? line[known] : 0;
+        float left = known >= 0 ? line[known] : right;
         for (int i = known + 1; i <= next && i < count; i++)
             line[i] = right + (left - right) * (float)(next - i) / (float)(next - known);
         known = next;
@@ -90,7 +93,7 @@ static void filter_view(void *context, int view, int thread) {
     const dp_radon *radon = f->radon;
     int count = radon->op.data_width, length = f->filtered.length;
     float *line = dp_line(radon->views, view);
-    fill_gaps(radon->from + (size_t)view * count, count, line);
+    fill_gaps(radon->from + f->channels * view * count, f->channels, count, line);
     for (int i = 0; i < count; i++)
         line[i] *= (float)(ray_weight(f, view, i) * f->shares[view] / radon->spacing);
 
@@ -110,13 +113,14 @@ static void back_project_row(void *context, int y, int thread) {
         dp_line_map map = dp_map_to_detectors(radon, view, false, y);
         map.slope += OVERHANG * map.bend, map.start += OVERHANG * map.depth;
         radon->compute.kernels->interpolate(
-            &(dp_line_pair){sums, dp_line(f->filtered, view), width, f->filtered.length, map}, true);
+            &(dp_line_pair){sums, dp_line(f->filtered, view), width, f->filtered.length, map},
+            true);
     }
     double radius = half * radon->spacing / hypot(1, half * radon->spacing * radon->divergence);
     for (int x = 0; x < width; x++) {
         int across = x - width / 2, down = y - radon->op.height / 2;
         bool seen = (double)across * across + (double)down * down <= radius * radius;
-        radon->to[(size_t)y * width + x] = seen ? sums[x] : 0;
+        radon->to[((size_t)y * width + x) * f->channels] = seen ? sums[x] : 0;
     }
 }
 
@@ -126,18 +130,20 @@ static void fill_ramp(float *ramp, int reach) {
         ramp[n + reach] = n == 0 ? 0.25F : n % 2 ? (float)(-1 / pow(DP_PI * n, 2)) : 0;
 }
 
-dp_status dp_back_project_filtered(dp_radon *radon, const float *data, float *image,
+dp_status dp_back_project_filtered(dp_radon *radon, const float *data, int channels, float *image,
                                    dp_error *error) {
     int views = radon->op.data_height, length = radon->op.data_width + 2 * OVERHANG;
-    filtering f = {radon, dp_alloc(views, sizeof(double)),
+    filtering f = {radon, channels, dp_alloc(views, sizeof(double)),
                    .ramp = dp_alloc(2 * length + DP_LINE_GUARD, sizeof(float)),
                    .filtered = {dp_alloc(dp_lines_size(views, length), sizeof(float)), length}};
     sorted_view *sorted = dp_alloc(views, sizeof *sorted);
     bool allocated = f.shares && f.ramp && f.filtered.storage && sorted;
     if (allocated) {
-        radon->from = data, radon->to = image;
         share_out(&f, sorted);
         fill_ramp(f.ramp, length - 1 - OVERHANG);
+    }
+    for (int c = 0; allocated && c < channels; c++) {
+        radon->from = data + c, radon->to = image + c;
         dp_parallel_for(radon->compute.threads, views, filter_view, &f);
         dp_parallel_for(radon->compute.threads, radon->op.height, back_project_row, &f);
     }

@@ -20,8 +20,13 @@ dp_status dp_mask_operator(const dp_image *mask, dp_operator *made, dp_error *er
     dp_status status = dp_check_image(mask, error);
     if (status)
         return status;
-    dp_operator op = {mask->height, mask->width, mask->height, mask->width,
-                      apply,        apply,       .kind = DP_OPERATOR_MASK};
+    dp_operator op = {mask->height,
+                      mask->width,
+                      mask->height,
+                      mask->width,
+                      apply,
+                      apply,
+                      .kind = DP_OPERATOR_MASK};
     size_t count = dp_operator_pixels(&op);
     if ((status = dp_allocate_context(&op, sizeof(mask_context), count, error)))
         return status;

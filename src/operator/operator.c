@@ -79,7 +79,8 @@ static dp_status measure_slice(const dp_operator *op, const dp_scan *images, int
     for (size_t i = 0; i < channels * pixels; i++)
         if (!isfinite(image[i]))
             return dp_fail(error, DP_ERROR_DATA,
-                           "slice %d has pixels that are not finite; fill them in first", slice + 1);
+                           "slice %d has pixels that are not finite; fill them in first",
+                           slice + 1);
     for (int c = 0; c < channels; c++) {
         dp_take_channel(image, pixels, channels, c, plane);
         op->forward(op->context, plane, measured);
@@ -91,8 +92,8 @@ static dp_status measure_slice(const dp_operator *op, const dp_scan *images, int
 dp_status dp_measure_scan(const dp_operator *op, const dp_scan *images, dp_error *error) {
     dp_status status = dp_check_operator(op, error);
     if (!status)
-        status = dp_check_shape(images->slices, images->height, images->width, images->channels,
-                                error);
+        status =
+            dp_check_shape(images->slices, images->height, images->width, images->channels, error);
     if (status)
         return status;
     if (images->height != op->height || images->width != op->width)

@@ -120,12 +120,40 @@ static void adjoint(void *context, const float *data, float *image) {
     dp_parallel_for(threads, dp_ceil_div(radon->op.height, BAND), join_band, radon);
 }
 
+static double spacing_of(const dp_beam *beam) { return beam->spacing != 0 ? beam->spacing : 1; }
+
+static int as_side(double length) { return (int)fmin(fmax(round(length), 1), DP_MAX_SIDE + 1); }
+
+/* A fan's outer rays pass nearer to the axis than its detectors lie. */
+int dp_beam_span(const dp_beam *beam) {
+    double width = beam->detectors * spacing_of(beam), distance = beam->source_distance;
+    return as_side(distance > 0 ? width / hypot(1, width / 2 / distance) : width);
+}
+
+int dp_beam_detectors(const dp_beam *beam, int height, int width) {
+    double side = dp_max(height, width), distance = beam->source_distance;
+    double widening = 2 * distance > side ? 1 / sqrt(1 - pow(side / 2 / distance, 2)) : 1;
+    return as_side(side * widening / spacing_of(beam));
+}
+
+static bool looks_like_radians(const dp_beam *beam) {
+    double largest = 0;
+    bool whole = true;
+    for (int view = 0; view < beam->views; view++) {
+        largest = fmax(largest, fabs(beam->angles[view]));
+        whole &= fabs(remainder(beam->angles[view], 0.05)) < 1e-5;
+    }
+    return beam->views > 2 && largest < 2.01 * DP_PI && !whole;
+}
+
 static dp_status check_angles(const dp_beam *beam, dp_error *error) {
     if (!(fabs(beam->arc) <= 3600) || (beam->angles && beam->arc != 0))
         return dp_fail(error, DP_ERROR_ARGUMENT, "give either angles or an arc, in degrees");
     for (int view = 0; beam->angles && view < beam->views; view++)
         if (!isfinite(beam->angles[view]))
             return dp_fail(error, DP_ERROR_DATA, "angle %d is not finite", view + 1);
+    if (beam->angles && looks_like_radians(beam))
+        return dp_fail(error, DP_ERROR_DATA, "the angles look like radians; give them in degrees");
     return DP_OK;
 }
 
@@ -138,7 +166,7 @@ static double reach_of(const dp_radon *radon, double tangent) {
 static dp_status set_geometry(dp_radon *radon, const dp_beam *beam, dp_error *error) {
     int middle = beam->detectors / 2;
     radon->centre = middle + beam->shift;
-    radon->spacing = beam->spacing != 0 ? beam->spacing : 1;
+    radon->spacing = spacing_of(beam);
     radon->divergence = beam->source_distance != 0 ? 1 / beam->source_distance : 0;
     if (!(radon->centre >= 0 && radon->centre <= beam->detectors - 1))
         return dp_fail(error, DP_ERROR_ARGUMENT,
@@ -194,7 +222,8 @@ dp_status dp_radon_operator(int height, int width, const dp_beam *beam, const dp
     size_t floats = dp_lines_size(height, width) + dp_lines_size(width, height) +
                     dp_lines_size(views, detectors) + dp_lines_size(plan.compute.threads, longest) +
                     dp_operator_measurements(&plan.op);
-    status = dp_allocate_context(&plan.op, sizeof plan + views * sizeof *plan.angles, floats, error);
+    status =
+        dp_allocate_context(&plan.op, sizeof plan + views * sizeof *plan.angles, floats, error);
     if (status)
         return status;
     dp_radon *radon = plan.op.context;

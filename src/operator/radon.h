@@ -14,8 +14,8 @@ typedef struct dp_radon {
     double divergence;      /* one over the source's distance */
     int reach;              /* detectors to a pixel, at most */
     dp_lines rows, columns, views;
-    dp_lines sums;   /* one a thread */
-    float *lengths;  /* of each ray from one row or column to the next */
+    dp_lines sums;     /* one a thread */
+    float *lengths;    /* of each ray from one row or column to the next */
     const float *from; /* of the pass under way */
     float *to;
     dp_view_angle angles[];
@@ -31,6 +31,6 @@ static inline double dp_ray_tangent(const dp_radon *radon, double detector) {
 }
 
 /* Filtered back-projection with the ramp filter; zero outside the circle that the detector spans.
- * Data that are not finite are interpolated from their neighbours. */
-dp_status dp_back_project_filtered(dp_radon *radon, const float *data, float *image,
+ * Channels are interleaved. Data that are not finite are interpolated from their neighbours. */
+dp_status dp_back_project_filtered(dp_radon *radon, const float *data, int channels, float *image,
                                    dp_error *error);

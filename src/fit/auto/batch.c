@@ -3,6 +3,7 @@
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "image/cubic.h"
 #include "model/small.h"
 
 #include <math.h>
@@ -46,41 +47,6 @@ static int place_crop(int centre, int side, int start, int length) {
     return dp_clamp(centre - side / 2, dp_min(first, last), dp_max(first, last));
 }
 
-static void cubic_weights(float t, float weights[4]) {
-    const float a = -0.75F;
-    float s = 1 - t;
-    weights[0] = a * t * s * s;
-    weights[1] = ((a + 2) * t - (a + 3)) * t * t + 1;
-    weights[3] = a * s * t * t;
-    weights[2] = 1 - weights[0] - weights[1] - weights[3];
-}
-
-static inline void interpolate(const dp_sample *sample, float y, float x, int channels,
-                               float *pixel) {
-    int height = sample->sheet.place.height, width = sample->sheet.place.width;
-    int top = (int)y - (y < 0), left = (int)x - (x < 0);
-    float down[4], across[4], block[4][12];
-    cubic_weights(y - (float)top, down);
-    cubic_weights(x - (float)left, across);
-    for (int i = 0; i < 4; i++) {
-        const float *row =
-            sample->teacher + (size_t)dp_reflect(top + i - 1, height) * width * channels;
-        if (left >= 1 && left + 2 < width)
-            memcpy(block[i], row + (size_t)(left - 1) * channels, sizeof(float) * 4 * channels);
-        else
-            for (int j = 0; j < 4 * channels; j++)
-                block[i][j] =
-                    row[dp_reflect(left + j / channels - 1, width) * channels + j % channels];
-    }
-    float line[12];
-    for (int j = 0; j < 4 * channels; j++)
-        line[j] = down[0] * block[0][j] + down[1] * block[1][j] + down[2] * block[2][j] +
-                  down[3] * block[3][j];
-    for (int c = 0; c < channels; c++)
-        pixel[c] = across[0] * line[c] + across[1] * line[channels + c] +
-                   across[2] * line[2 * channels + c] + across[3] * line[3 * channels + c];
-}
-
 /* Replaces the source's measured pixels with the teacher's, turned and shrunk about the centre. */
 static void warp_teacher(example *e) {
     uint64_t key = dp_random(e->key, KEY_WARP);
@@ -92,6 +58,8 @@ static void warp_teacher(example *e) {
     float half = (float)(side - 1) / 2;
     float centre_y = (float)(e->window.top - e->sample->sheet.place.top) + half;
     float centre_x = (float)(e->window.left - e->sample->sheet.place.left) + half;
+    dp_window place = e->sample->sheet.place;
+    dp_image teacher = {place.height, place.width, channels, e->sample->teacher};
     float *pixel = e->source;
     for (int i = 0; i < side; i++)
         for (int j = 0; j < side; j++, pixel += channels) {
@@ -100,9 +68,9 @@ static void warp_teacher(example *e) {
             float y = centre_y + cosine * ((float)i - half) + sine * ((float)j - half);
             float x = centre_x - sine * ((float)i - half) + cosine * ((float)j - half);
             if (channels == 1)
-                interpolate(e->sample, y, x, 1, pixel);
+                dp_interpolate_cubic(&teacher, y, x, 1, pixel);
             else
-                interpolate(e->sample, y, x, 3, pixel);
+                dp_interpolate_cubic(&teacher, y, x, 3, pixel);
         }
 }
 

@@ -61,13 +61,15 @@ static inline void encode_values(const dp_patch *patch, const dp_sheet *sheet, i
 }
 
 void dp_patch_encode(dp_patch *patch, const dp_sheet *sheet, dp_window window) {
-    dp_noise_levels(sheet->noise, window, dp_patch_signal(patch, sheet), patch->units);
+    const float *signal = dp_patch_signal(patch, sheet);
+    if (sheet->noise)
+        dp_noise_levels(sheet->noise, window, signal, patch->units);
     /* Halfway from the typical level to the local one, so that the network learns to read the level
      * for itself, and copes where the map is wrong. */
     float sigma = sheet->sigma, least = 0.01F * sigma;
     for (int i = 0; i < patch->side * patch->side; i++) {
         float level = patch->units[i] > least ? patch->units[i] : least;
-        patch->units[i] = sigma * sqrtf(level / sigma);
+        patch->units[i] = sheet->noise ? sigma * sqrtf(level / sigma) : sigma;
     }
     if (patch->channels == 1)
         encode_values(patch, sheet, 1);

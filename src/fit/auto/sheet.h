@@ -9,9 +9,9 @@ typedef struct dp_sheet {
     bool stacked;           /* the channels are the slice and two neighbours, not colours */
     const float *planes[3]; /* NaN where there is no measurement; NULL for a missing neighbour */
     int pitch;              /* from one pixel to the next in a plane */
-    const dp_noise *noise;
-    float sigma;         /* this slice's typical noise */
-    float centre, scale; /* the scan's typical value and noise */
+    const dp_noise *noise;  /* NULL for white noise of the deviation `sigma` */
+    float sigma;            /* this slice's typical noise */
+    float centre, scale;    /* the scan's typical value and noise */
 } dp_sheet;
 
 /* The channels that belong to the slice itself. */

@@ -81,17 +81,22 @@ dp_status dp_solver_open(dp_solver *s, const dp_operator *op, int channels, int 
 
 void dp_solver_close(dp_solver *s) { dp_free(s->image); }
 
+void dp_solver_drop_unmeasured(dp_solver *s) {
+    size_t measurements = dp_operator_measurements(s->op);
+    for (size_t i = 0; i < s->channels * measurements; i++) {
+        bool blank = s->op->kind != DP_OPERATOR_CUSTOM && s->flat_data[i % measurements] == 0;
+        s->data[i] = blank || !isfinite(s->data[i]) ? NAN : s->data[i];
+    }
+}
+
 static bool start_channel(dp_solver *s, int channel) {
     size_t pixels = dp_operator_pixels(s->op), measurements = dp_operator_measurements(s->op);
-    float *data = s->data + channel * measurements;
+    const float *data = s->data + channel * measurements;
     double product = 0, energy = 0;
     bool any = false;
     for (size_t i = 0; i < measurements; i++) {
-        bool blind = s->op->kind != DP_OPERATOR_CUSTOM && s->flat_data[i] == 0;
-        if (blind || !isfinite(data[i])) {
-            data[i] = NAN;
+        if (isnan(data[i]))
             continue;
-        }
         product += (double)data[i] * s->flat_data[i];
         energy += (double)s->flat_data[i] * s->flat_data[i];
         any = true;
@@ -111,7 +116,7 @@ bool dp_solver_start(dp_solver *s) {
     memset(s->right_flow, 0, bytes);
     memset(s->down_flow, 0, bytes);
     memset(s->data_dual, 0, s->channels * dp_operator_measurements(s->op) * sizeof(float));
-    s->misfit = s->variation = 0;
+    s->squared_misfit = s->variation = 0;
     return measured;
 }
 
@@ -119,21 +124,20 @@ static void follow_data(dp_solver *s) {
     size_t pixels = dp_operator_pixels(s->op), measurements = dp_operator_measurements(s->op);
     float step = (float)(DATA_SHARE / s->weights.pace / s->squared_norm);
     float decay = 1 / (1 + step * s->weights.slack);
-    double squares = 0, count = 0;
+    double squares = 0;
     for (int c = 0; c < s->channels; c++) {
         const float *data = s->data + c * measurements, *measured = s->measured;
         float *dual = s->data_dual + c * measurements;
         s->op->forward(s->op->context, s->ahead + c * pixels, s->measured);
-#pragma omp simd reduction(+ : squares, count)
+#pragma omp simd reduction(+ : squares)
         for (size_t i = 0; i < measurements; i++) {
             float miss = isnan(data[i]) ? 0 : measured[i] - data[i];
             dual[i] = decay * (dual[i] + step * miss);
             squares += (double)miss * miss;
-            count += isnan(data[i]) ? 0.F : 1.F;
         }
         s->op->adjoint(s->op->context, dual, s->pull + c * pixels);
     }
-    s->misfit = squares / count;
+    s->squared_misfit = squares;
 }
 
 static size_t row_start(const dp_solver *s, int channel, int y) {
@@ -144,12 +148,15 @@ static size_t row_start(const dp_solver *s, int channel, int y) {
 static void follow_gradient(void *context, int y, int thread) {
     const dp_solver *s = context;
     int width = s->op->width, below = y + 1 < s->op->height ? width : 0;
-    float *restrict flows = memset(s->lengths + 2 * (size_t)thread * width, 0, 2 * sizeof(float) * width);
+    float *restrict flows =
+        memset(s->lengths + 2 * (size_t)thread * width, 0, 2 * sizeof(float) * width);
     float *restrict slopes = flows + width;
-    float step = FLOW_SHARE / s->weights.pace / GRADIENT_SQUARED_NORM, share = 1.F / (float)s->channels;
+    float step = FLOW_SHARE / s->weights.pace / GRADIENT_SQUARED_NORM,
+          share = 1.F / (float)s->channels;
     for (int c = 0; c < s->channels; c++) {
         const float *ahead = s->ahead + row_start(s, c, y), *image = s->image + row_start(s, c, y);
-        float *right = s->right_flow + row_start(s, c, y), *down = s->down_flow + row_start(s, c, y);
+        float *right = s->right_flow + row_start(s, c, y),
+              *down = s->down_flow + row_start(s, c, y);
 #pragma omp simd
         for (int x = 0; x < width - 1; x++) {
             right[x] += step * (ahead[x + 1] - ahead[x]);
@@ -162,12 +169,11 @@ static void follow_gradient(void *context, int y, int thread) {
             flows[x] += right[x] * right[x] + down[x] * down[x];
         }
     }
-    float sum = 0, smoothing = s->weights.smoothing, sharpness = 1 / s->weights.edge;
+    float sum = 0, smoothing = s->weights.smoothing;
 #pragma omp simd reduction(+ : sum)
     for (int x = 0; x < width; x++) {
         float slope = sqrtf(share * slopes[x]), flow = sqrtf(share * flows[x]);
-        float limit = smoothing / (1 + sharpness * slope);
-        flows[x] = flow > limit ? limit / flow : 1;
+        flows[x] = flow > smoothing ? smoothing / flow : 1;
         sum += slope;
     }
     s->row_sums[y] = sum;
@@ -193,7 +199,8 @@ static void move_row(void *context, int y, __attribute__((unused)) int thread) {
             pull[x] += right[x - 1];
 #pragma omp simd
         for (int x = 0; x < width; x++) {
-            float moved = keep * (image[x] + pace * (prior[x] - pull[x] + right[x] + down[x] - above[x]));
+            float moved =
+                keep * (image[x] + pace * (prior[x] - pull[x] + right[x] + down[x] - above[x]));
             moved = moved < lowest ? lowest : moved;
             moved = moved > highest ? highest : moved;
             ahead[x] = 2 * moved - image[x];

@@ -10,7 +10,6 @@
 
 typedef struct dp_solver_weights {
     float slack, smoothing;
-    float edge; /* differences well above this are smoothed less; infinite for plain TV */
     float pace; /* how far an iteration moves x towards the prior */
 } dp_solver_weights;
 
@@ -20,7 +19,7 @@ typedef struct dp_solver {
     float *data; /* y: the caller's to fill before dp_solver_start; NaN takes no part */
     float *image, *prior;
     float lowest, highest; /* bounds on x */
-    double misfit;         /* mean square of A x - y, as of the last iteration */
+    double squared_misfit; /* the sum over A x - y, as of the last iteration */
     double variation;      /* the mean length of x's gradient, likewise */
 
     double squared_norm; /* of A */
@@ -34,6 +33,9 @@ typedef struct dp_solver {
 /* Close it whatever this returns. */
 dp_status dp_solver_open(dp_solver *solver, const dp_operator *op, int channels, int threads,
                          dp_error *error);
+
+/* Marks as NaN the data that are not finite, or that the operator leaves blank. */
+void dp_solver_drop_unmeasured(dp_solver *solver);
 
 /* Starts from the flat image that best explains the data. Returns false if nothing was measured. */
 bool dp_solver_start(dp_solver *solver);

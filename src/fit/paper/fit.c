@@ -5,6 +5,7 @@
 #include "base/numbers.h"
 #include "base/parallel.h"
 #include "base/random.h"
+#include "fit/paper/variation.h"
 #include "image/shape.h"
 #include "model/paper_net.h"
 
@@ -46,6 +47,7 @@ dp_status dp_paper_fit_create(int height, int width, int channels, const dp_opti
     fit->learning_rate =
         (float)(options->learning_rate > 0 ? options->learning_rate : DP_PAPER_LEARNING_RATE);
     fit->average = (float)options->average;
+    fit->tv = (float)options->tv;
     dp_build_paper_net(&fit->graph,
                        (dp_paper_net){padded_side(height), padded_side(width), channels,
                                       DP_PAPER_WIDTH, DP_PAPER_LEVELS, 1 / 30.F});
@@ -155,7 +157,12 @@ dp_status dp_paper_fit_step(dp_paper_fit *fit, dp_error *error) {
                     .beta1 = 0.9F,
                     .beta2 = 0.999F,
                     .epsilon = 1e-8F};
-    dp_engine_run(fit->engine, DP_FORWARD | DP_BACKWARD, &step);
+    if (fit->tv > 0) {
+        dp_engine_run(fit->engine, DP_FORWARD, &step);
+        dp_backward_with_variation(fit->engine, &step, &fit->target, padded_row_size(fit), fit->tv);
+    } else {
+        dp_engine_run(fit->engine, DP_FORWARD | DP_BACKWARD, &step);
+    }
     if (has_collapsed(fit)) {
         exchange_checkpoint(fit, true);
         fit->updates = fit->checkpoint_updates;

@@ -20,7 +20,7 @@ typedef struct dp_paper_fit {
 
     dp_graph graph;
     int init;
-    float learning_rate, average;
+    float learning_rate, average, tv;
     uint64_t key;
     float *watched; /* the average that the residual is taken of */
     dp_roughness *row_residuals;
@@ -29,7 +29,7 @@ typedef struct dp_paper_fit {
     int updates, checkpoint_updates, retries;
 } dp_paper_fit;
 
-/* Reads init, learning_rate, average and compute from the options. */
+/* Reads init, learning_rate, average, tv and compute from the options. */
 dp_status dp_paper_fit_create(int height, int width, int channels, const dp_options *options,
                               dp_paper_fit **fit, dp_error *error);
 

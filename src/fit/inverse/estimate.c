@@ -1,0 +1,179 @@
+#include "fit/inverse/estimate.h"
+
+#include "base/error.h"
+#include "base/memory.h"
+#include "base/numbers.h"
+#include "fit/inverse/noise.h"
+#include "image/shape.h"
+#include "operator/operator.h"
+#include "operator/radon.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { SKETCHES = 30, SKETCH_ITERATIONS = 8, ROUND_ITERATIONS = 6 };
+
+/* Of the steps: the network learns from the sketch before it is first applied. */
+static const double FIRST_ROUND = 0.15;
+static const float TEACHER_MEMORY = 0.8F;
+static const double SKETCH_TV = 0.15; /* as dp_inverse_recipe.tv */
+
+dp_status dp_estimate_open(dp_estimate *e, const dp_operator *op, int channels,
+                           const dp_options *options, dp_error *error) {
+    e->options = options;
+    e->recipe = dp_choose_inverse_recipe(op, channels, options);
+    dp_status status =
+        dp_prior_open(&e->prior, &e->recipe, op->height, op->width, &options->compute, error);
+    if (status ||
+        (status = dp_solver_open(&e->solver, op, channels, e->prior.engine->threads, error)))
+        return status;
+    e->raw = dp_alloc(dp_image_values(&e->prior.teacher), sizeof(float));
+    e->averaged = dp_alloc(dp_image_values(&e->prior.teacher), sizeof(float));
+    return e->raw && e->averaged ? DP_OK : dp_fail_memory(error);
+}
+
+void dp_estimate_close(dp_estimate *e) {
+    dp_solver_close(&e->solver);
+    dp_prior_close(&e->prior);
+    dp_free(e->raw);
+    dp_free(e->averaged);
+}
+
+/* Scaled by a power of two, which is exact, so that no square overflows or vanishes. */
+static void load_data(dp_estimate *e, const float *data) {
+    dp_solver *s = &e->solver;
+    size_t count = dp_operator_measurements(s->op);
+    for (int c = 0; c < s->channels; c++)
+        dp_take_channel(data, count, s->channels, c, s->data + c * count);
+    dp_solver_drop_unmeasured(s);
+    float largest = 0;
+    for (size_t i = 0; i < count * s->channels; i++)
+        largest = fmaxf(largest, fabsf(s->data[i]));
+    e->scale = largest > 0 ? ldexp(1, ilogbf(largest)) : 1;
+    for (size_t i = 0; i < count * s->channels; i++)
+        s->data[i] = (float)(s->data[i] / e->scale);
+}
+
+/* Attenuation is never negative, and knowing so is worth much when views are few. But an image in
+ * HU is, and then some of its line integrals lie far below zero. */
+static bool is_attenuation(const dp_estimate *e) {
+    const dp_solver *s = &e->solver;
+    size_t count = s->channels * dp_operator_measurements(s->op), negative = 0;
+    for (size_t i = 0; i < count; i++)
+        negative += s->data[i] < -4 * e->sigma / e->scale - 1e-3;
+    return s->op->kind == DP_OPERATOR_RADON && negative <= count / 1000;
+}
+
+dp_status dp_estimate_start(dp_estimate *e, const float *data, float lowest, float highest,
+                            uint64_t key, dp_error *error) {
+    dp_solver *s = &e->solver;
+    load_data(e, data);
+    e->sigma = e->options->sigma > 0
+                   ? e->options->sigma
+                   : e->scale * dp_read_data_noise(s->op, s->data, s->channels, s->data_dual);
+    s->lowest = (float)((is_attenuation(e) ? fmaxf(lowest, 0) : lowest) / e->scale);
+    s->highest = (float)(highest / e->scale);
+    if (!dp_solver_start(s))
+        return dp_fail(error, DP_ERROR_DATA, "a slice has no measured value that is finite");
+    e->sketches = e->rounds = 0;
+    e->finished = false;
+    dp_prior_start(&e->prior, key);
+
+    size_t pixels = dp_operator_pixels(s->op), measurements = dp_operator_measurements(s->op);
+    dp_status status = DP_OK;
+    for (int c = 0; s->op->kind == DP_OPERATOR_RADON && c < s->channels && !status; c++)
+        status = dp_back_project_filtered(s->op->context, s->data + c * measurements, 1,
+                                          s->image + c * pixels, error);
+    memcpy(s->ahead, s->image, s->channels * pixels * sizeof(float));
+    return status;
+}
+
+/* Returns the image's deviation, and tells the prior its mean. */
+static double measure_spread(dp_estimate *e) {
+    const float *image = e->solver.image;
+    size_t count = dp_image_values(&e->prior.teacher);
+    double sum = 0, squares = 0, first = image[0];
+#pragma omp simd reduction(+ : sum, squares)
+    for (size_t i = 0; i < count; i++) {
+        sum += image[i] - first;
+        squares += (image[i] - first) * (image[i] - first);
+    }
+    double mean = sum / (double)count;
+    e->prior.centre = (float)(first + mean);
+    return sqrt(fmax(squares / (double)count - mean * mean, 0));
+}
+
+static void blend(float *average, const float *values, size_t count, float memory) {
+    for (size_t i = 0; i < count; i++)
+        average[i] = memory > 0 ? values[i] + memory * (average[i] - values[i]) : values[i];
+}
+
+static void publish(dp_estimate *e, float memory, float teacher_memory) {
+    const dp_solver *s = &e->solver;
+    size_t pixels = dp_operator_pixels(s->op);
+    for (int c = 0; c < s->channels; c++)
+        dp_put_channel(s->image + c * pixels, pixels, s->channels, c, e->raw);
+    blend(e->averaged, e->raw, pixels * s->channels, memory);
+    blend(e->prior.teacher.pixels, e->raw, pixels * s->channels, teacher_memory);
+    e->loss = s->squared_misfit * e->scale * e->scale / 2;
+}
+
+/* The image is its own prior here, which only damps the iteration. Strong smoothing at first fills
+ * large holes; the balance between smoothing and data stays the same throughout. */
+static void sketch(dp_estimate *e) {
+    dp_solver *s = &e->solver;
+    double spread = measure_spread(e), sigma = e->sigma / e->scale;
+    double smoothing = spread * 0.3 * pow(0.1, (double)e->sketches++ / SKETCHES);
+    for (int i = 0; i < SKETCH_ITERATIONS; i++) {
+        double balance = s->variation * smoothing;
+        double slack = balance > 0 ? SKETCH_TV * sigma * sigma / balance : 0;
+        memcpy(s->prior, s->image, dp_image_values(&e->prior.teacher) * sizeof(float));
+        dp_solver_iterate(s, (dp_solver_weights){(float)slack, (float)smoothing, 1});
+    }
+    publish(e, 0, 0);
+    e->gradient = s->variation;
+    e->contrast = sqrt(s->variation * spread) / 2;
+    e->finished =
+        dp_estimate_is_sketched(e) && !(e->contrast > 1e-7 * fabsf(e->prior.centre) + 1e-12);
+}
+
+static void run_round(dp_estimate *e) {
+    dp_solver *s = &e->solver;
+    const dp_inverse_recipe *recipe = &e->recipe;
+    size_t pixels = dp_operator_pixels(s->op);
+    dp_prior_clean(&e->prior, s->image, e->raw);
+    for (int c = 0; c < s->channels; c++)
+        dp_take_channel(e->raw, pixels, s->channels, c, s->prior + c * pixels);
+    double variance = pow(recipe->freedom * e->prior.level, 2);
+    dp_solver_weights weights = {(float)(pow(e->sigma / e->scale, 2) / variance),
+                                 (float)(recipe->tv * variance / e->gradient), recipe->pace};
+    for (int i = 0; i < ROUND_ITERATIONS; i++)
+        dp_solver_iterate(s, weights);
+    double steps_apart = fmax((1 - FIRST_ROUND) * recipe->steps / recipe->rounds, 1);
+    publish(e, (float)pow(e->options->average, steps_apart), TEACHER_MEMORY);
+}
+
+bool dp_estimate_advance(dp_estimate *e) {
+    if (!dp_estimate_is_sketched(e)) {
+        sketch(e);
+        return true;
+    }
+    const dp_inverse_recipe *recipe = &e->recipe;
+    double done = (e->prior.steps + 1.0) / recipe->steps;
+    double late = fmax(done - FIRST_ROUND, 0) / (1 - FIRST_ROUND);
+    e->prior.level = (float)(e->contrast * recipe->first_level *
+                             pow(recipe->last_level / recipe->first_level, late));
+    dp_prior_learn(&e->prior);
+    e->finished = e->prior.steps == recipe->steps;
+    if (!e->finished && late * recipe->rounds < e->rounds + 1)
+        return false;
+    e->rounds++;
+    run_round(e);
+    return true;
+}
+
+bool dp_estimate_is_sketched(const dp_estimate *e) { return e->sketches == SKETCHES; }
+
+double dp_estimate_share_done(const dp_estimate *e) {
+    return 0.1 * e->sketches / SKETCHES + 0.9 * e->prior.steps / e->recipe.steps;
+}
