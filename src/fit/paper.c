@@ -211,8 +211,7 @@ static const char *stop_reason(paper *p) {
     dp_stop mode = p->job->options.stop;
     if (mode == DP_STOP_AUTO && dp_should_stop(&p->stopping, p->fit->step, p->fit->residual))
         return "noise reached";
-    if (p->job->stop_requested)
-        return "interrupted";
+
     if (p->fit->step < p->most_steps)
         return NULL;
     if (mode == DP_STOP_AUTO && !p->stopping.last_step)
@@ -221,26 +220,31 @@ static const char *stop_reason(paper *p) {
     return mode == DP_STOP_TRUTH ? "best psnr" : "steps";
 }
 
-static dp_status fit_step(paper *p, dp_progress *progress, dp_error *error) {
-    dp_record *record = &p->job->record;
-    dp_status status = dp_paper_fit_step(p->fit, error);
-    if (status != DP_OK)
-        return status;
-    progress->step = record->chosen_step = ++record->steps;
-    progress->loss = p->fit->loss;
-    if (p->job->options.truth)
-        follow_truth(p, progress);
-    const char *reason = stop_reason(p);
-    if (!reason)
-        return DP_OK;
-
-    record->stop_reason = reason;
+static void end_tile(paper *p, const char *reason) {
+    p->job->record.stop_reason = reason;
     if (p->best_step)
-        record->chosen_step -= p->fit->step - p->best_step;
+        p->job->record.chosen_step -= p->fit->step - p->best_step;
     if (p->fit->rollbacks)
         dp_add_note(p->job, "The fit collapsed and was rolled back.");
     blend_tile(p, p->best_step ? p->best : p->fit->averaged);
     p->fitting = false;
+}
+
+static dp_status fit_step(paper *p, dp_progress *progress, dp_error *error) {
+    if (p->job->stop_requested) {
+        end_tile(p, "interrupted");
+        return DP_OK;
+    }
+    dp_status status = dp_paper_fit_step(p->fit, error);
+    if (status != DP_OK)
+        return status;
+    progress->step = p->job->record.chosen_step = ++p->job->record.steps;
+    progress->loss = p->fit->loss;
+    if (p->job->options.truth)
+        follow_truth(p, progress);
+    const char *reason = stop_reason(p);
+    if (reason)
+        end_tile(p, reason);
     return DP_OK;
 }
 

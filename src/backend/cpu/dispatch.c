@@ -49,8 +49,8 @@ dp_status dp_cpu_choose_kernels(const char *name, dp_precision precision,
         return dp_fail(error, DP_ERROR_UNSUPPORTED,
                        "the %s kernels have no bf16, which needs AVX-512 BF16; use fp32",
                        sets[chosen]->name);
-    if (precision == DP_PRECISION_FP32 && sets[chosen]->narrow)
-        chosen--;
+    if (precision == DP_PRECISION_FP32 && sets[chosen]->narrow && chosen > 0)
+        chosen--; /* its fp32 twin */
     *kernels = sets[chosen];
     return DP_OK;
 }

@@ -31,7 +31,7 @@ typedef struct dp_paper_fit {
 
 /* Reads init, learning_rate, average, tv and compute from the options. */
 dp_status dp_paper_fit_create(int height, int width, int channels, const dp_options *options,
-                              dp_paper_fit **fit, dp_error *error);
+                              dp_paper_fit **created, dp_error *error);
 
 static inline uint64_t dp_paper_key(uint64_t seed, int slice, int tile) {
     return dp_random(dp_random(seed, slice), tile);
