@@ -1,5 +1,6 @@
 #include "grid.h"
 
+#include "console.h"
 #include "inputs.h"
 
 #include "base/error.h"
@@ -17,6 +18,17 @@ static bool starts_number(const char *text) {
     text += strspn(text, SEPARATORS);
     text += *text == '-' || *text == '+';
     return isdigit((unsigned char)text[*text == '.']);
+}
+
+/* Fewer than half of a title's words are numbers; any other line is data, even if it is damaged. */
+static bool is_title(const char *line) {
+    int words = 0, numbers = 0;
+    for (; *(line += strspn(line, SEPARATORS)); line += strcspn(line, SEPARATORS), words++) {
+        char *end;
+        (void)strtod(line, &end);
+        numbers += starts_number(line) || end == line + strcspn(line, SEPARATORS);
+    }
+    return 2 * numbers < words;
 }
 
 /* A comma between digits is a decimal mark if something else already parts the numbers. */
@@ -56,21 +68,27 @@ static dp_status add_row(char *line, int number, dp_image *grid, dp_error *error
 }
 
 /* Titles above the first number, and comments from a #, are passed over. */
-static dp_status parse_grid(char *text, size_t size, dp_image *grid, dp_error *error) {
+static dp_status parse_grid(const char *path, char *text, size_t size, dp_image *grid,
+                            dp_error *error) {
     if (strlen(text) < size)
         return dp_fail(error, DP_ERROR_DATA, "neither an image nor plain text; save it as UTF-8");
     *grid = (dp_image){.channels = 1, .pixels = calloc(size / 2 + 1, sizeof(float))};
     dp_status status = grid->pixels ? DP_OK : dp_fail_memory(error);
+    int title = 0;
     for (int number = 1; *text && !status; number++) {
         char *line = text;
         text += strcspn(text, "\r\n");
         text += text[0] == '\r' && text[1] == '\n' ? 2 : *text != '\0';
         line[strcspn(line, "#\r\n")] = '\0';
-        if (grid->height || starts_number(line))
+        if (grid->height || !is_title(line))
             status = add_row(line, number, grid, error);
+        else
+            title = number;
     }
     if (!status && !grid->height)
-        return dp_fail(error, DP_ERROR_DATA, "no line starts with a number; give only numbers");
+        return dp_fail(error, DP_ERROR_DATA, "no line is made of numbers; give only numbers");
+    if (!status && title)
+        say("%s: the numbers start after line %d, which is taken as a title", path, title);
     return status;
 }
 
@@ -96,7 +114,7 @@ dp_status read_grid(const char *path, dp_image *grid, dp_error *error) {
         status = blame(path, read_image(input, grid, error), error);
     else if (status == DP_ERROR_UNSUPPORTED && !dp_suffix_length(path) &&
              !(status = read_file(path, &text, &size, error)))
-        status = blame(path, parse_grid(text, size, grid, error), error);
+        status = blame(path, parse_grid(path, text, size, grid, error), error);
     dp_input_close(input);
     free(text);
     return status;

@@ -10,6 +10,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 /* One volume's fit. It stands between the denoiser and the files, to watch the result go by. */
 typedef struct volume_fit {
@@ -164,6 +165,10 @@ dp_status prepare_job(job *work, const char *output_path, dp_error *error) {
             (dp_write_options){.label = is_inverse(work) ? "restored" : "denoised"}, error);
     if (status)
         return status;
+    if (work->task.resized && dp_input_series(work->task.resized, 0)->geometry.placed &&
+        strcasestr(output_path, ".dcm"))
+        say("%s: DICOM of a new size has no geometry or patient; .nii keeps the geometry",
+            output_path);
     work->main_series = main_series(work->input, dp_output_series_count(work->result.output));
     if (call->report)
         status = dp_page_create(dp_input_series(model_input(work), work->main_series), &work->page,

@@ -129,7 +129,9 @@ def _set_positions(volume: Volume, positions: ArrayLike) -> None:
     volume.scan.positions = (ctypes.c_double * len(places))(*places)
 
 
-def _set_truth(settings: _c.Options, values: dict[str, Any], image: Array, axis: int | None) -> None:
+def _set_truth(
+    settings: _c.Options, values: dict[str, Any], image: Array, axis: int | None
+) -> None:
     if values.get("truth") is not None:
         truth = check_array(values["truth"])
         true_slices = all_slices(truth, axis)

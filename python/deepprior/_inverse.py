@@ -108,11 +108,17 @@ def deblur(image: ArrayLike, psf: ArrayLike, **options: Unpack[InverseOptions]) 
         width = check_array(psf).item()
         return _solve(image, lambda h, w, *rest: _c.gaussian_operator(h, w, width, *rest), options)
     kernel = _plane(np.atleast_2d(psf), "kernel")
-    return _solve(image, lambda h, w, *rest: _c.blur_operator(h, w, kernel.slice(0), *rest), options)
+    return _solve(
+        image, lambda h, w, *rest: _c.blur_operator(h, w, kernel.slice(0), *rest), options
+    )
 
 
 def _beam(
-    views: int, angles: ArrayLike | None, arc: float | None, spacing: float | None, fan: float | None
+    views: int,
+    angles: ArrayLike | None,
+    arc: float | None,
+    spacing: float | None,
+    fan: float | None,
 ) -> _c.Beam:
     beam = _c.Beam(views, arc=arc or 0, spacing=spacing or 0, source_distance=fan or 0)
     if angles is not None:
@@ -149,9 +155,11 @@ def project(
     spacing: of the detectors' rays at the axis, in pixels.
     source_distance: from the axis, in pixels, for a fan beam onto a flat detector.
     """
-    if views is None and angles is None:
-        raise ValueError("give views or angles")
-    beam = _beam(np.size(angles) if views is None else views, angles, arc, spacing, source_distance)  # type: ignore[arg-type]
+    if views is None:
+        if angles is None:
+            raise ValueError("give views or angles")
+        views = np.size(angles)
+    beam = _beam(views, angles, arc, spacing, source_distance)
 
     def make(height: int, width: int, compute: _c.Compute, operator: _c.Operator) -> None:
         _set_detectors(beam, detectors or _c.beam_detectors(beam, height, width), centre)

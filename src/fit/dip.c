@@ -30,7 +30,7 @@ static void destroy(void *state) {
 }
 
 static dp_status allocate(dip *d, dp_error *error) {
-    enum { IMAGES_HELD = 11, DATA_HELD = 5 };
+    enum { IMAGES_HELD = 12, DATA_HELD = 5 };
     const dp_job *job = d->job;
     size_t channels = job->scan.channels, data = channels * dp_operator_measurements(job->op);
     size_t floats = IMAGES_HELD * channels * dp_operator_pixels(job->op) + DATA_HELD * data;

@@ -138,6 +138,41 @@ static void sweep(void **state) {
     fail_each_allocation(run_sweep);
 }
 
+static dp_status solve_with(dp_operator *op, dp_error *error) {
+    dp_resizing_stack resizing = {stack, SIDE, SIDE};
+    resizing.stack.height = op->data_height, resizing.stack.width = op->data_width;
+    dp_scan scan = dp_resizing_scan(&resizing);
+    dp_denoiser *solver;
+    dp_status status = dp_inverse_create(op, &scan, &options, &solver, error);
+    for (dp_progress progress = {0}; !status && !progress.finished;)
+        status = dp_denoiser_step(solver, &progress, error);
+    dp_denoiser_destroy(solver);
+    dp_operator_release(op);
+    return status;
+}
+
+static dp_status reconstruct(dp_error *error) {
+    dp_operator op;
+    dp_beam beam = {.views = 4, .detectors = SIDE};
+    dp_status status = dp_radon_operator(SIDE, SIDE, &beam, &options.compute, &op, error);
+    return status ? status : solve_with(&op, error);
+}
+
+static dp_status deblur(dp_error *error) {
+    dp_operator op;
+    dp_status status = dp_gaussian_blur_operator(SIDE, SIDE, 0.5, &options.compute, &op, error);
+    return status ? status : solve_with(&op, error);
+}
+
+static void inverse_problems(void **state) {
+    (void)state;
+    fail_each_allocation(reconstruct);
+    fail_each_allocation(deblur);
+    options.method = DP_METHOD_FBP;
+    options.steps = 0;
+    fail_each_allocation(reconstruct);
+}
+
 static dp_status use_tools(dp_error *error) {
     dp_scan scan = dp_stack_scan(&stack);
     double sigma;
@@ -161,6 +196,7 @@ int main(void) {
         cmocka_unit_test_setup(saved_model, make_input),
         cmocka_unit_test_setup(paper, make_input),
         cmocka_unit_test_setup(sweep, make_input),
+        cmocka_unit_test_setup(inverse_problems, make_input),
         cmocka_unit_test_setup(tools, make_input),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -16,7 +16,10 @@ enum { SKETCHES = 30, SKETCH_ITERATIONS = 8, ROUND_ITERATIONS = 6 };
 /* Of the steps: the network learns from the sketch before it is first applied. */
 static const double FIRST_ROUND = 0.15;
 static const float TEACHER_MEMORY = 0.8F;
-static const double SKETCH_TV = 0.15; /* as dp_inverse_recipe.tv */
+
+/* As dp_inverse_recipe.tv: the weight grows with the measurements for each pixel, as more of them
+ * let more noise in. */
+static const double LEAST_SKETCH_TV = 0.1, MOST_SKETCH_TV = 0.6;
 
 dp_status dp_estimate_open(dp_estimate *e, const dp_operator *op, int channels,
                            const dp_options *options, dp_error *error) {
@@ -68,9 +71,7 @@ dp_status dp_estimate_start(dp_estimate *e, const float *data, float lowest, flo
                             uint64_t key, dp_error *error) {
     dp_solver *s = &e->solver;
     load_data(e, data);
-    e->sigma = e->options->sigma > 0
-                   ? e->options->sigma
-                   : e->scale * dp_read_data_noise(s->op, s->data, s->channels, s->data_dual);
+    e->sigma = e->options->sigma > 0 ? e->options->sigma : e->scale * dp_read_data_noise(s);
     s->lowest = (float)((is_attenuation(e) ? fmaxf(lowest, 0) : lowest) / e->scale);
     s->highest = (float)(highest / e->scale);
     if (!dp_solver_start(s))
@@ -123,10 +124,12 @@ static void publish(dp_estimate *e, float memory, float teacher_memory) {
 static void sketch(dp_estimate *e) {
     dp_solver *s = &e->solver;
     double spread = measure_spread(e), sigma = e->sigma / e->scale;
+    double coverage = (double)dp_operator_measurements(s->op) / (double)dp_operator_pixels(s->op);
+    double weight = LEAST_SKETCH_TV + (MOST_SKETCH_TV - LEAST_SKETCH_TV) * fmin(coverage, 1);
     double smoothing = spread * 0.3 * pow(0.1, (double)e->sketches++ / SKETCHES);
     for (int i = 0; i < SKETCH_ITERATIONS; i++) {
         double balance = s->variation * smoothing;
-        double slack = balance > 0 ? SKETCH_TV * sigma * sigma / balance : 0;
+        double slack = balance > 0 ? weight * sigma * sigma / balance : 0;
         memcpy(s->prior, s->image, dp_image_values(&e->prior.teacher) * sizeof(float));
         dp_solver_iterate(s, (dp_solver_weights){(float)slack, (float)smoothing, 1});
     }
@@ -140,10 +143,7 @@ static void sketch(dp_estimate *e) {
 static void run_round(dp_estimate *e) {
     dp_solver *s = &e->solver;
     const dp_inverse_recipe *recipe = &e->recipe;
-    size_t pixels = dp_operator_pixels(s->op);
-    dp_prior_clean(&e->prior, s->image, e->raw);
-    for (int c = 0; c < s->channels; c++)
-        dp_take_channel(e->raw, pixels, s->channels, c, s->prior + c * pixels);
+    dp_prior_clean(&e->prior, s->image, s->prior);
     double variance = pow(recipe->freedom * e->prior.level, 2);
     dp_solver_weights weights = {(float)(pow(e->sigma / e->scale, 2) / variance),
                                  (float)(recipe->tv * variance / e->gradient), recipe->pace};

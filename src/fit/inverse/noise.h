@@ -1,7 +1,7 @@
 #pragma once
 
-#include <deepprior.h>
+#include "fit/inverse/solver.h"
 
-/* The deviation of white noise in `planes` planes of the operator's data, which may hold NaN; 0 if
- * they are taken as exact. `scratch` is as large as the data. */
-double dp_read_data_noise(const dp_operator *op, const float *data, int planes, float *scratch);
+/* The deviation of the noise in the solver's data; 0 if they are taken as exact. Call it before
+ * dp_solver_start, as it uses the solver's arrays. */
+double dp_read_data_noise(const dp_solver *solver);

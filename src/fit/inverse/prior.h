@@ -16,6 +16,7 @@ typedef struct dp_prior {
     dp_engine *engine;
     dp_tiler *tiler;
     dp_patch *patches; /* one a thread */
+    float *cleaned;    /* as the network leaves it */
     uint64_t key;
     int steps, passes;
 } dp_prior;
@@ -29,7 +30,7 @@ void dp_prior_start(dp_prior *prior, uint64_t key);
 
 void dp_prior_learn(dp_prior *prior);
 
-/* From one plane after another to interleaved channels. */
+/* Both images are one plane after another. */
 void dp_prior_clean(dp_prior *prior, const float *planes, float *cleaned);
 
 void dp_prior_close(dp_prior *prior);

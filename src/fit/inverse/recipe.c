@@ -4,16 +4,17 @@ static const struct {
     int widths[DP_SMALL_LEVELS], steps, crops, rounds;
 } EFFORTS[] = {
     [DP_EFFORT_FAST] = {{16, 32, 32}, 800, 4, 50},
-    [DP_EFFORT_NORMAL] = {{16, 32, 32}, 2400, 4, 100},
-    [DP_EFFORT_BEST] = {{32, 32, 48}, 6000, 8, 150},
+    [DP_EFFORT_NORMAL] = {{32, 32, 32}, 2400, 4, 90},
+    [DP_EFFORT_BEST] = {{48, 48, 48}, 6000, 8, 120},
 };
 
+/* Each row holds the fields from first_level on. */
 static const dp_inverse_recipe KINDS[] = {
-    [DP_OPERATOR_CUSTOM] = {.first_level = 1.2F, .last_level = 0.5F, 1.5F, 0.03F, 0.3F},
-    [DP_OPERATOR_MASK] = {.first_level = 1, .last_level = 0.3F, 1.5F, 0.01F, 1},
-    [DP_OPERATOR_DOWNSAMPLE] = {.first_level = 2, .last_level = 0.8F, 1.5F, 0.01F, 1},
-    [DP_OPERATOR_BLUR] = {.first_level = 1, .last_level = 0.55F, 1.5F, 0.01F, 0.3F},
-    [DP_OPERATOR_RADON] = {.first_level = 1.2F, .last_level = 0.5F, 1.7F, 0.03F, 0.3F},
+    [DP_OPERATOR_CUSTOM] = {.first_level = 1.5F, 0.6F, 1.4F, 0.03F, 0.3F, 1.5F, 0.25F, 0.03F},
+    [DP_OPERATOR_MASK] = {.first_level = 1, 0.3F, 1.4F, 0.01F, 1, 1.4F, 0.25F, 0.03F},
+    [DP_OPERATOR_DOWNSAMPLE] = {.first_level = 2, 0.8F, 1.4F, 0.01F, 1, 1.3F, 0, 0.03F},
+    [DP_OPERATOR_BLUR] = {.first_level = 1, 0.55F, 1.3F, 0.02F, 0.3F, 1.6F, 0, 0.01F},
+    [DP_OPERATOR_RADON] = {.first_level = 2, 0.8F, 1.7F, 0.03F, 0.3F, 1.6F, 0.6F, 0},
 };
 
 dp_inverse_recipe dp_choose_inverse_recipe(const dp_operator *op, int channels,

@@ -14,6 +14,9 @@ typedef struct dp_inverse_recipe {
     float freedom; /* how far the data may pull the image from the network's, in those levels */
     float tv;      /* the weight of total variation, over the mean length of the gradient */
     float pace;    /* of the solver */
+    float most_shrinking;
+    float unwarped;  /* the share of crops that are only mirrored or turned by right angles */
+    float softening; /* the share of the local mean in a cleaned pixel */
 } dp_inverse_recipe;
 
 dp_inverse_recipe dp_choose_inverse_recipe(const dp_operator *op, int channels,
