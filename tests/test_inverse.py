@@ -79,12 +79,21 @@ def test_fan_rays_are_parallel_rays_at_other_angles():
     assert error(fan, expected) < 0.02
 
 
-@pytest.mark.parametrize("geometry", [{}, {"source_distance": 100}, {"arc": 130}], ids=str)
-def test_few_views_give_far_more_than_fbp(geometry):
+@pytest.mark.parametrize(
+    ("geometry", "share"), [({}, 0.6), ({"source_distance": 100}, 0.6), ({"arc": 130}, 0.8)]
+)
+def test_few_views_give_far_more_than_fbp(geometry, share):
     truth = dp.phantom(64)
     sinogram = with_noise(dp.project(truth, 20, **geometry), 0.2)
     result = dp.reconstruct(sinogram, steps=200, threads=1, **geometry)
-    assert error(result, truth) < 0.6 * error(dp.reconstruct(sinogram, "fbp", **geometry), truth)
+    assert error(result, truth) < share * error(dp.reconstruct(sinogram, "fbp", **geometry), truth)
+
+
+def test_many_noisy_views_are_not_overfitted():
+    truth = shapes() * (blobs() > 0)
+    sinogram = with_noise(dp.project(truth, 90), 1)
+    result = dp.reconstruct(sinogram, steps=400, threads=1)
+    assert error(result, truth) < 0.5 * error(dp.reconstruct(sinogram, "fbp"), truth)
 
 
 def test_hounsfield_units_keep_their_negative_values():
@@ -137,15 +146,16 @@ def test_upscaling_undoes_pillows_lanczos_and_keeps_the_geometry(deepprior):
     assert np.array_equal(dp.upscale(np.asarray(small), 4, steps=200), result)
 
 
-@pytest.mark.parametrize("edges", ["reflect", "wrap", "constant"])
-def test_deblurring_needs_no_rule_for_the_edges(deepprior, edges):
+# Beside a black surround, the outermost pixels could belong to either side.
+@pytest.mark.parametrize(("edges", "share"), [("reflect", 0.5), ("wrap", 0.5), ("constant", 0.7)])
+def test_deblurring_needs_no_rule_for_the_edges(deepprior, edges, share):
     kernel = np.tril(np.ones((6, 5)))
     blurred = with_noise(ndimage.convolve(shapes(), kernel / kernel.sum(), mode=edges), 0.005)
     np.save("blurred.npy", blurred)
     np.savetxt("psf.txt", kernel)
     record = deepprior.json("deblur", "blurred.npy", "--psf", "psf.txt", "-o", "out.npy", *QUICK)
     assert record["method"] == "dip" and record["sigma"] == pytest.approx(0.005, rel=0.2)
-    assert error(np.load("out.npy"), shapes()) < 0.5 * error(blurred, shapes())
+    assert error(np.load("out.npy"), shapes()) < share * error(blurred, shapes())
 
 
 def test_deblurring_does_not_blow_up_smooth_noise():

@@ -77,6 +77,7 @@ dp_status dp_estimate_start(dp_estimate *e, const float *data, float lowest, flo
     if (!dp_solver_start(s))
         return dp_fail(error, DP_ERROR_DATA, "a slice has no measured value that is finite");
     e->sketches = e->rounds = 0;
+    e->leash = 1;
     e->finished = false;
     dp_prior_start(&e->prior, key);
 
@@ -119,13 +120,17 @@ static void publish(dp_estimate *e, float memory, float teacher_memory) {
     e->loss = s->squared_misfit * e->scale * e->scale / 2;
 }
 
+/* Measurements for each unknown, up to 1. */
+static double coverage(const dp_estimate *e) {
+    return fmin((double)e->solver.measured_count / (double)dp_image_values(&e->prior.teacher), 1);
+}
+
 /* The image is its own prior here, which only damps the iteration. Strong smoothing at first fills
  * large holes; the balance between smoothing and data stays the same throughout. */
 static void sketch(dp_estimate *e) {
     dp_solver *s = &e->solver;
     double spread = measure_spread(e), sigma = e->sigma / e->scale;
-    double coverage = (double)dp_operator_measurements(s->op) / (double)dp_operator_pixels(s->op);
-    double weight = LEAST_SKETCH_TV + (MOST_SKETCH_TV - LEAST_SKETCH_TV) * fmin(coverage, 1);
+    double weight = LEAST_SKETCH_TV + (MOST_SKETCH_TV - LEAST_SKETCH_TV) * coverage(e);
     double smoothing = spread * 0.3 * pow(0.1, (double)e->sketches++ / SKETCHES);
     for (int i = 0; i < SKETCH_ITERATIONS; i++) {
         double balance = s->variation * smoothing;
@@ -134,21 +139,34 @@ static void sketch(dp_estimate *e) {
         dp_solver_iterate(s, (dp_solver_weights){(float)slack, (float)smoothing, 1});
     }
     publish(e, 0, 0);
-    e->gradient = s->variation;
-    e->contrast = sqrt(s->variation * spread) / 2;
+    /* Heavy noise leaves the sketch flatter than the image is. */
+    e->contrast = hypot(sqrt(s->variation * spread) / 2, e->recipe.noise_gain * sigma);
+    e->gradient = 4 * e->contrast * e->contrast / spread;
     e->finished =
         dp_estimate_is_sketched(e) && !(e->contrast > 1e-7 * fabsf(e->prior.centre) + 1e-12);
+}
+
+/* A misfit well below the noise means that the image is taking the noise in, and the network would
+ * go on to learn it as detail. Then the data get less of a say. Few data can be met closely without
+ * harm. */
+static void adjust_leash(dp_estimate *e) {
+    static const double SHORTEST = 0.35;
+    double least = 0.92 * pow(coverage(e), 0.4) * e->sigma / e->scale;
+    double misfit = e->solver.squared_misfit / (double)e->solver.measured_count;
+    if (least > 0)
+        e->leash = fmin(fmax(e->leash * misfit / (least * least), SHORTEST), 1);
 }
 
 static void run_round(dp_estimate *e) {
     dp_solver *s = &e->solver;
     const dp_inverse_recipe *recipe = &e->recipe;
     dp_prior_clean(&e->prior, s->image, s->prior);
-    double variance = pow(recipe->freedom * e->prior.level, 2);
+    double variance = pow(e->leash * recipe->freedom * e->prior.level, 2);
     dp_solver_weights weights = {(float)(pow(e->sigma / e->scale, 2) / variance),
                                  (float)(recipe->tv * variance / e->gradient), recipe->pace};
     for (int i = 0; i < ROUND_ITERATIONS; i++)
         dp_solver_iterate(s, weights);
+    adjust_leash(e);
     double steps_apart = fmax((1 - FIRST_ROUND) * recipe->steps / recipe->rounds, 1);
     publish(e, (float)pow(e->options->average, steps_apart), TEACHER_MEMORY);
 }

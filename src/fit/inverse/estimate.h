@@ -18,6 +18,7 @@ typedef struct dp_estimate {
     const dp_options *options;
     int sketches, rounds;      /* so far */
     double contrast, gradient; /* of the sketch */
+    double leash;              /* the share of the recipe's freedom that is allowed now */
 } dp_estimate;
 
 /* It starts as zeros; `options` must outlive it. Close it whatever this returns. */

@@ -1,5 +1,7 @@
 #include "fit/inverse/recipe.h"
 
+#include <math.h>
+
 static const struct {
     int widths[DP_SMALL_LEVELS], steps, crops, rounds;
 } EFFORTS[] = {
@@ -13,8 +15,8 @@ static const dp_inverse_recipe KINDS[] = {
     [DP_OPERATOR_CUSTOM] = {.first_level = 1.5F, 0.6F, 1.4F, 0.03F, 0.3F, 1.5F, 0.25F, 0.03F},
     [DP_OPERATOR_MASK] = {.first_level = 1, 0.3F, 1.4F, 0.01F, 1, 1.4F, 0.25F, 0.03F},
     [DP_OPERATOR_DOWNSAMPLE] = {.first_level = 2, 0.8F, 1.4F, 0.01F, 1, 1.3F, 0, 0.03F},
-    [DP_OPERATOR_BLUR] = {.first_level = 1, 0.55F, 1.3F, 0.02F, 0.3F, 1.6F, 0, 0.01F},
-    [DP_OPERATOR_RADON] = {.first_level = 2, 0.8F, 1.7F, 0.03F, 0.3F, 1.6F, 0.6F, 0},
+    [DP_OPERATOR_BLUR] = {.first_level = 1.3F, 0.8F, 1.35F, 0.01F, 0.3F, 1.35F, 0.15F, 0},
+    [DP_OPERATOR_RADON] = {.first_level = 2, 0.9F, 2.1F, 0.025F, 0.3F, 1.6F, 0.5F, 0},
 };
 
 dp_inverse_recipe dp_choose_inverse_recipe(const dp_operator *op, int channels,
@@ -28,6 +30,8 @@ dp_inverse_recipe dp_choose_inverse_recipe(const dp_operator *op, int channels,
     recipe.rounds = EFFORTS[options->effort].rounds;
     recipe.adam_rate = options->learning_rate > 0 ? (float)options->learning_rate : 0.01F;
     recipe.muon_rate = 1.4F * recipe.adam_rate;
+    if (op->kind == DP_OPERATOR_RADON)
+        recipe.noise_gain = 0.09F / sqrtf((float)op->data_height);
     if (options->tv >= 0)
         recipe.tv *= (float)options->tv;
     return recipe;

@@ -15,8 +15,9 @@ typedef struct dp_inverse_recipe {
     float tv;      /* the weight of total variation, over the mean length of the gradient */
     float pace;    /* of the solver */
     float most_shrinking;
-    float unwarped;  /* the share of crops that are only mirrored or turned by right angles */
-    float softening; /* the share of the local mean in a cleaned pixel */
+    float unwarped;   /* the share of crops that are only mirrored or turned by right angles */
+    float softening;  /* the share of the local mean in a cleaned pixel */
+    float noise_gain; /* from the deviation of the data to what it adds to the contrast */
 } dp_inverse_recipe;
 
 dp_inverse_recipe dp_choose_inverse_recipe(const dp_operator *op, int channels,

@@ -100,6 +100,7 @@ static bool start_channel(dp_solver *s, int channel) {
         product += (double)data[i] * s->flat_data[i];
         energy += (double)s->flat_data[i] * s->flat_data[i];
         any = true;
+        s->measured_count++;
     }
     /* Some operators, such as differences, do not see a flat image. */
     bool seen = energy > 1e-6 * s->squared_norm;
@@ -110,6 +111,7 @@ static bool start_channel(dp_solver *s, int channel) {
 bool dp_solver_start(dp_solver *s) {
     size_t bytes = s->channels * dp_operator_pixels(s->op) * sizeof(float);
     bool measured = true;
+    s->measured_count = 0;
     for (int c = 0; c < s->channels; c++)
         measured &= start_channel(s, c);
     memcpy(s->ahead, s->image, bytes);

@@ -19,6 +19,7 @@ typedef struct dp_solver {
     float *data; /* y: the caller's to fill before dp_solver_start; NaN takes no part */
     float *image, *prior;
     float lowest, highest; /* bounds on x */
+    size_t measured_count; /* of the data that take part */
     double squared_misfit; /* the sum over A x - y, as of the last iteration */
     double variation;      /* the mean length of x's gradient, likewise */
 
