@@ -55,6 +55,8 @@ def _operator(make: Maker, view: Array, compute: _c.Compute) -> Iterator[_c.Oper
 
 def _pairs(source: Array, result: Array, axis: int | None) -> Iterator[Volume]:
     sources, results = channels_last(source, axis), channels_last(result, axis)
+    if sources.shape[:-3] != results.shape[:-3] or sources.shape[-1] != results.shape[-1]:
+        raise ValueError(f"cannot tell the channels of {source.shape}; drop alpha, or pass slices")
     return (Volume(results[i], sources[i]) for i in np.ndindex(sources.shape[:-4]))
 
 

@@ -152,9 +152,9 @@ static void sketch(dp_estimate *e) {
 static void adjust_leash(dp_estimate *e) {
     static const double SHORTEST = 0.35;
     double least = 0.92 * pow(coverage(e), 0.4) * e->sigma / e->scale;
-    double misfit = e->solver.squared_misfit / (double)e->solver.measured_count;
+    double misfit = sqrt(e->solver.squared_misfit / (double)e->solver.measured_count);
     if (least > 0)
-        e->leash = fmin(fmax(e->leash * misfit / (least * least), SHORTEST), 1);
+        e->leash = fmin(fmax(e->leash * misfit / least, SHORTEST), 1);
 }
 
 static void run_round(dp_estimate *e) {
