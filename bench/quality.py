@@ -245,7 +245,7 @@ def print_table(rows: dict[str, dict[str, Scores]], methods: list[str], key: str
     if len(values) > 1:
         values["mean"] = list(np.mean(list(values.values()), axis=0))
     print(f"\n| {key} |", " | ".join(methods), "|")
-    print("| ---" * (len(methods) + 1), "|")
+    print("| --- " * (len(methods) + 1) + "|")
     for name, numbers in values.items():
         print(f"| {name} |", " | ".join(f"{number:.2f}" for number in numbers), "|")
 
