@@ -14,7 +14,7 @@ enum {
 };
 
 /* The most of the noise's variance that may come back with the local means. */
-static const float MOST_RETURNED = 0.015F;
+static const float MOST_RETURNED = 0.025F;
 static const float BIN_WIDTH = 2; /* in deviations of the noise */
 
 static float local_share(const dp_sheet *sheet) {
