@@ -41,11 +41,12 @@ def test_stops_by_itself_near_the_best(deepprior):
     assert record["psnr"] > column("psnr_averaged").max() - 0.5
 
 
-def test_a_flat_start_is_not_convergence(deepprior):
+@pytest.mark.parametrize("code", [4141, 4442])
+def test_a_flat_start_is_waited_out(deepprior, code):
     save_pair(scene(64, 64), 0.15)
-    words = ("--init", 4141, "--steps", 60, "-o", "out.npy")
-    record = deepprior.json("denoise", "noisy.npy", *PAPER, *words)
-    assert (record["stop_reason"], record["steps"]) == ("steps", 60)
+    words = ("--init", code, "--steps", 450, "--truth", "truth.npy", "--curve", "curve.csv")
+    deepprior("denoise", "noisy.npy", *PAPER, *words, "-o", "out.npy")
+    assert column("psnr")[40] < 20 and column("psnr").max() > 25
 
 
 def test_stop_truth_keeps_the_best_step(deepprior):

@@ -235,7 +235,8 @@ dp_status dp_program_fuse(dp_program *program, const dp_graph *graph, bool train
     program->by_image = dp_graph_input_shape(graph).batch > 1;
     for (int i = 0; i < program->tensor_count; i++)
         program->by_image &= !program->tensors[i].normalized;
-    choose_centring(program);
+    if (!graph->uncentred)
+        choose_centring(program);
     if (training)
         derive_backward(program);
     return DP_OK;

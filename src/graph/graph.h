@@ -78,6 +78,7 @@ typedef struct dp_graph {
     dp_parameter parameters[DP_MAX_PARAMETERS];
     int node_count, parameter_count;
     size_t block_size; /* floats in the block of parameters; does not depend on the input's size */
+    bool uncentred;    /* the caller may set it: see dp_operand.centred */
     const char *fault;
 } dp_graph;
 

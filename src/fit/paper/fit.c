@@ -51,6 +51,9 @@ dp_status dp_paper_fit_create(int height, int width, int channels, const dp_opti
     dp_build_paper_net(&fit->graph,
                        (dp_paper_net){padded_side(height), padded_side(width), channels,
                                       DP_PAPER_WIDTH, DP_PAPER_LEVELS, 1 / 30.F});
+    /* With both kinds of weight near 0.001, the deep layers' true gradients are far below Adam's
+     * epsilon. Such a fit gets going only through rounding errors, which centring would remove. */
+    fit->graph.uncentred = fit->init / 1000 == 4 && fit->init / 10 % 10 == 4;
     dp_status status = allocate(fit, &options->compute, error);
     if (status == DP_OK)
         *created = fit;
