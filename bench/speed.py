@@ -89,13 +89,13 @@ class Bench:
         modes += ["compiled-bf16"] if self.compiled and kernels.endswith("bf16") else []
         limits = PYTORCH_ON_AVX2 if kernels == "avx2" else {}
         words = ("step", *size, "--repeats", repeats_for(size), "--mode")
-        our_runs, their_runs = [], []
+        our_runs, their_runs, peak = [], [], 0.0
         for _ in range(self.rounds):
+            peak = max(peak, run(self.build / f"bench/peak_{kernels}")["flops"])
             our_runs.append(self.ours(size, kernels))
             their_runs += [self.pytorch(*words, mode, **limits) for mode in modes]
         ours, theirs = fastest(our_runs), fastest(their_runs)
         rate = sum(op["flop"] for op in ours["ops"]) / ours["seconds"]
-        peak = run(self.build / f"bench/peak_{kernels}")["flops"]
         return (
             f"{size[1]} x {size[0]}",
             kernels,

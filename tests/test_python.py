@@ -99,7 +99,7 @@ def test_progress_reports_and_can_stop():
     result = dp.fit(NOISY, method="paper", steps=100, truth=clean_image(), progress=watch)
     assert result.record["stop_reason"] == "interrupted" and result.model is None
     assert [state.step for state in seen if state.psnr > 0][:5] == [1, 2, 3, 4, 5]
-    assert max(state.step for state in seen) == result.record["steps"] <= 6  # one may be its last
+    assert max(state.step for state in seen) == result.record["steps"] == 5
     assert sorted(seen, key=lambda state: state.done) == seen
     assert seen[-1].finished and seen[-1].done == 1
 
