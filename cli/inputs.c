@@ -6,6 +6,7 @@
 #include "image/metrics.h"
 
 #include <errno.h>
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -93,6 +94,21 @@ dp_status check_comparable(const dp_input *image, const char *image_path, const 
                    "images of one shape",
                    image_path, a_slices, a->height, a->width, truth_path, b_slices, b->height,
                    b->width);
+}
+
+dp_status check_truth(const dp_input *image, const char *image_path, const dp_input *truth,
+                      const char *truth_path, dp_error *error) {
+    dp_status status = check_comparable(image, image_path, truth, truth_path, error);
+    if (status)
+        return status;
+    const dp_series_info *info = dp_input_series(truth, 0);
+    if (info->channels > dp_input_series(image, 0)->channels)
+        return dp_fail(error, DP_ERROR_DATA, "%s is in colour but %s is grey; give a grey truth",
+                       truth_path, image_path);
+    if (isnan(info->minimum))
+        return dp_fail(error, DP_ERROR_DATA, "%s: no pixel is finite; give another truth",
+                       truth_path);
+    return DP_OK;
 }
 
 static dp_status read_whole(void *context, int slice, float *pixels, dp_error *error) {

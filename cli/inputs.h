@@ -35,6 +35,10 @@ dp_status check_one_series(const dp_input *input, const char *path, dp_error *er
 dp_status check_comparable(const dp_input *image, const char *image_path, const dp_input *truth,
                            const char *truth_path, dp_error *error);
 
+/* Fails unless `truth` can score the results of `image`. */
+dp_status check_truth(const dp_input *image, const char *image_path, const dp_input *truth,
+                      const char *truth_path, dp_error *error);
+
 void view_whole(whole_input *whole, dp_input *input, int channels);
 
 bool is_eight_bit(const dp_series_info *info);

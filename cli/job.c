@@ -116,19 +116,13 @@ static dp_status open_truth(job *work, dp_error *error) {
     const settings *call = work->call;
     dp_status status = open_counterpart(call, call->truth, &work->truth_input, error);
     if (!status)
-        status = check_comparable(model_input(work),
-                                  work->task.resized ? "the result" : work->input_path,
-                                  work->truth_input, call->truth, error);
+        status =
+            check_truth(model_input(work), work->task.resized ? "the result" : work->input_path,
+                        work->truth_input, call->truth, error);
     if (status)
         return status;
     const dp_series_info *info = dp_input_series(work->truth_input, 0);
     int channels = dp_input_series(work->input, 0)->channels;
-    if (info->channels > channels)
-        return dp_fail(error, DP_ERROR_DATA, "%s is in colour but %s is grey; give a grey truth",
-                       call->truth, work->input_path);
-    if (isnan(info->minimum))
-        return dp_fail(error, DP_ERROR_DATA, "%s: no pixel is finite; give another truth",
-                       call->truth);
     if (info->volumes > 1 && call->options.stop == DP_STOP_TRUTH)
         return dp_fail(error, DP_ERROR_ARGUMENT, "--stop truth is for single images");
     view_whole(&work->truth, work->truth_input, channels);

@@ -40,10 +40,7 @@ static dp_status load_truth(const settings *call, const dp_input *input, dp_swee
     dp_input *source = NULL;
     dp_status status = open_input(call, call->truth, &source, error);
     if (!status)
-        status = check_comparable(input, call->inputs[0], source, call->truth, error);
-    if (!status && dp_input_series(source, 0)->channels > image->image.channels)
-        status = dp_fail(error, DP_ERROR_DATA, "%s is in colour but %s is grey; give a grey truth",
-                         call->truth, call->inputs[0]);
+        status = check_truth(input, call->inputs[0], source, call->truth, error);
     if (!status) {
         whole_input whole;
         dp_image truth = {0};

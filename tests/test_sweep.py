@@ -98,6 +98,12 @@ def test_wrong_calls(deepprior, words, cause):
     assert cause in deepprior.refuses("sweep", "a.npy", *words, "-o", "s", status=2)
 
 
+def test_a_truth_without_values_is_refused(deepprior):
+    np.save("empty.npy", np.full_like(np.load("a.npy"), np.nan))
+    words = ("--truth", "empty.npy", "--inits", 1111, "--steps", 2, "-o", "s")
+    assert "no pixel is finite" in deepprior.refuses("sweep", "a.npy", *words)
+
+
 def test_a_folder_of_format_1_opens_whole(deepprior):
     shutil.copytree(STORED, "s")
     expected = Path("s/results.csv").read_text()
