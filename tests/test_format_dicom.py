@@ -1,6 +1,7 @@
 """DICOM files and folders that the tests make."""
 
 import io
+import re
 import shutil
 from pathlib import Path
 
@@ -85,6 +86,14 @@ def test_jpeg_2000_frames_in_several_fragments(deepprior):
         ct_image(pixels), uid.JPEG2000Lossless, frames, fragments_per_frame=3, has_bot=False
     )
     assert_same(converted(deepprior, "in.dcm"), pixels)
+
+
+def test_jpeg_2000_that_states_too_few_tile_parts(deepprior):
+    sample = pydicom.data.get_testdata_file("GDCMJ2K_TextGBR.dcm", download=False)
+    stream = next(pydicom.encaps.generate_frames(pydicom.dcmread(sample).PixelData))
+    mended, parts = re.subn(rb"(?s)(\xff\x90\x00\x0a.{7})\x05", b"\\1\x06", stream)
+    assert parts > 0
+    assert_same(converted(deepprior, sample), np.asarray(Image.open(io.BytesIO(mended))))
 
 
 def test_colour_jpeg_becomes_rgb_and_stays_marked_lossy(deepprior):

@@ -6,7 +6,7 @@
 
 typedef struct memory_stream {
     const uint8_t *bytes;
-    size_t left;
+    size_t size, position;
 } memory_stream;
 
 static int64_t number_at(const uint8_t *bytes) {
@@ -27,22 +27,28 @@ bool dp_jpeg2000_header(const uint8_t *stream, size_t size, dp_stream_header *he
 
 static OPJ_SIZE_T read_bytes(void *bytes, OPJ_SIZE_T size, void *context) {
     memory_stream *stream = context;
-    if (stream->left == 0)
+    size_t left = stream->size - stream->position;
+    if (left == 0)
         return (OPJ_SIZE_T)-1;
-    size = size < stream->left ? size : stream->left;
-    memcpy(bytes, stream->bytes, size);
-    stream->bytes += size;
-    stream->left -= size;
+    size = size < left ? size : left;
+    memcpy(bytes, stream->bytes + stream->position, size);
+    stream->position += size;
     return size;
 }
 
-static OPJ_OFF_T skip_bytes(OPJ_OFF_T size, void *context) {
+/* Some encoders state one part too few for each tile. OpenJPEG notices only if it can seek, and
+ * else drops the last part, which holds the finest detail. */
+static OPJ_BOOL seek_to(OPJ_OFF_T position, void *context) {
     memory_stream *stream = context;
-    if (size < 0 || (size_t)size > stream->left)
-        return -1;
-    stream->bytes += size;
-    stream->left -= size;
-    return size;
+    if (position < 0 || (size_t)position > stream->size)
+        return OPJ_FALSE;
+    stream->position = position;
+    return OPJ_TRUE;
+}
+
+static OPJ_OFF_T skip_bytes(OPJ_OFF_T size, void *context) {
+    const memory_stream *stream = context;
+    return size >= 0 && seek_to((OPJ_OFF_T)(stream->position + size), context) ? size : -1;
 }
 
 static bool copy_components(const opj_image_t *image, const dp_stream_header *shape, size_t size,
@@ -62,7 +68,7 @@ static bool copy_components(const opj_image_t *image, const dp_stream_header *sh
 
 dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_stream_header *shape,
                              dp_type type, void *samples, dp_error *error) {
-    memory_stream source = {bytes, size};
+    memory_stream source = {bytes, size, 0};
     bool wrapped = bytes[0] != 0xff; /* in a JP2 file, as some writers do */
     opj_stream_t *stream = opj_stream_default_create(OPJ_TRUE);
     opj_codec_t *codec = opj_create_decompress(wrapped ? OPJ_CODEC_JP2 : OPJ_CODEC_J2K);
@@ -72,9 +78,10 @@ dp_status dp_jpeg2000_decode(const uint8_t *bytes, size_t size, const dp_stream_
         opj_dparameters_t parameters;
         opj_set_default_decoder_parameters(&parameters);
         opj_stream_set_user_data(stream, &source, NULL);
-        opj_stream_set_user_data_length(stream, source.left);
+        opj_stream_set_user_data_length(stream, size);
         opj_stream_set_read_function(stream, read_bytes);
         opj_stream_set_skip_function(stream, skip_bytes);
+        opj_stream_set_seek_function(stream, seek_to);
         if (!opj_setup_decoder(codec, &parameters) || !opj_read_header(stream, codec, &image) ||
             !opj_decode(codec, stream, image) ||
             !copy_components(image, shape, dp_type_size(type), samples))
