@@ -67,6 +67,13 @@ static dp_status add_row(char *line, int number, dp_image *grid, dp_error *error
     return DP_OK;
 }
 
+/* A spreadsheet writes #N/A, #DIV/0! and the like for a value that it lacks. */
+static bool is_failed_cell(const char *text) {
+    size_t length = strspn(text, "#ABCDEFGHIJKLMNOPQRSTUVWXYZ/0");
+    return strncmp(text, "#N/A", 4) == 0 ||
+           (length > 1 && (text[length] == '!' || text[length] == '?'));
+}
+
 /* Titles above the first number, and comments from a #, are passed over. */
 static dp_status parse_grid(const char *path, char *text, size_t size, dp_image *grid,
                             dp_error *error) {
@@ -79,7 +86,10 @@ static dp_status parse_grid(const char *path, char *text, size_t size, dp_image 
         char *line = text;
         text += strcspn(text, "\r\n");
         text += text[0] == '\r' && text[1] == '\n' ? 2 : *text != '\0';
-        line[strcspn(line, "#\r\n")] = '\0';
+        line[strcspn(line, "\r\n")] = '\0';
+        char *comment = strchr(line, '#');
+        if (comment && !is_failed_cell(comment))
+            *comment = '\0';
         if (grid->height || !is_title(line))
             status = add_row(line, number, grid, error);
         else

@@ -217,6 +217,14 @@ def test_angles_as_people_write_them(deepprior, tmp_path, text):
         assert np.array_equal(np.load("views.npy"), dp.project(blobs(), angles=[0, 22.5, 90]))
 
 
+@pytest.mark.parametrize("cell", ["#N/A", "#DIV/0!", "#NAME?"])
+def test_a_spreadsheets_failed_cell_is_no_comment(deepprior, tmp_path, cell):
+    np.save("image.npy", blobs())
+    (tmp_path / "angles.txt").write_text(f"#ANGLES\n0\n{cell}\n90\n")
+    message = deepprior.refuses("project", "image.npy", "--angles", "angles.txt", "-o", "views.npy")
+    assert f'line 3: "{cell}"' in message
+
+
 @pytest.mark.parametrize(
     ("call", "side", "status", "expected"),
     [
